@@ -1,0 +1,85 @@
+"""`backtest`: plan an experiment, walk through its dates, and collect the result."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from factorsieve.accounting import CASH
+from factorsieve.calls import recording
+from factorsieve.collection import collect, describe
+from factorsieve.panel import Panel
+from factorsieve.periods import When
+from factorsieve.planning import Backtest, Plan, Strategies
+from factorsieve.registry import hooks, installed
+from factorsieve.result import Result
+from factorsieve.strategy import Window, recommended
+from factorsieve.universe import Universe
+
+
+def backtest(
+    panel: Panel,
+    strategies: Strategies | None = None,
+    *,
+    start: When | None = None,
+    end: When | None = None,
+    cost_bps: float = 0.0,
+    seed: int = 0,
+    window: Window | None = None,
+    refit_every: int | None = None,
+    universe: Universe | Mapping[str, Any] | None = None,
+    missing_return: float = 0.0,
+    batch_fits: bool | None = None,
+    observers: Iterable[object] = (),
+) -> Result:
+    """Walk strategies and ensembles forward through a panel.
+
+    Args:
+        panel: The data, from `read_panel`.
+        strategies: Strategies and ensembles by name. By default, the recommended set.
+        start: The first period whose return is earned. By default, five years into the data.
+        end: The last such period. By default, the last with returns.
+        cost_bps: The cost of trading, in basis points of the amount bought or sold.
+        seed: Fixes every random draw.
+        window: Periods in a rolling window, or `"expanding"`.
+        refit_every: Periods between fits of the generator.
+        universe: Which assets to consider. A strategy's own value overrides these three.
+        missing_return: What a held asset earns when it has no next return.
+        batch_fits: Let generators fit several dates in one call, which shows them later data.
+            By default only built-in ones may.
+        observers: Objects that implement observer hooks, such as `ProgressBars()`.
+
+    Raises:
+        InputError: The data or the settings cannot work.
+        PluginError: A plugin failed or broke its contract.
+    """
+    settings = Backtest(
+        start=start,
+        end=end,
+        cost_bps=cost_bps,
+        seed=seed,
+        window=window,
+        refit_every=refit_every,
+        universe=universe,
+        missing_return=missing_return,
+        batch_fits=batch_fits,
+    )
+    relay = hooks([*installed().plugins, *observers])
+    plan = Plan(panel, recommended() if strategies is None else strategies, settings, relay)
+    relay.factorsieve_run_started(settings=describe(plan), dates=plan.market.dates[plan.decisions])
+    for t in plan.decisions:
+        step(plan, t)
+    result = collect(plan)
+    relay.factorsieve_run_finished(result=result)
+    return result
+
+
+def step(plan: Plan, t: int) -> None:
+    """Every strategy, and then every ensemble, decides and trades on date t."""
+    date, decided = plan.market.dates[t], plan.hooks.factorsieve_decision_made
+    for name, run in plan.runs.items():
+        positions = run.decide(t)
+        with recording(plan.repairs, "accounting", [name], date):
+            run.account.trade(t, CASH if run.account.ruined else positions)
+        if decided.get_hookimpls():
+            weights = plan.exchange.labelled(run.account.bookings[-1].positions)
+            kappa = getattr(run, "kappas", {}).get(t)
+            decided(strategy=name, date=date, kappa=kappa, weights=weights)

@@ -1,0 +1,118 @@
+"""Gathers a finished plan's accounts into a result."""
+
+import platform
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from factorsieve.loop import StrategyRun
+from factorsieve.planning import Plan
+from factorsieve.registry import installed
+from factorsieve.result import Result, long_table, repair_table
+from factorsieve.strategy import Ensemble
+
+_LIBRARIES = {
+    "numpy": "numpy",
+    "pandas": "pandas",
+    "scipy": "scipy",
+    "sklearn": "scikit-learn",
+    "torch": "torch",
+    "lightgbm": "lightgbm",
+    "chronos": "chronos-forecasting",
+    "transformers": "transformers",
+    "cvxpy": "cvxpy",
+}
+
+
+def describe(plan: Plan) -> dict[str, Any]:
+    """Every setting, with defaults and schedules filled in, laid out as an experiment file."""
+    settings: dict[str, Any] = {"backtest": plan.settings.model_dump(mode="json")}
+    settings |= {"strategies": {}, "ensembles": {}}
+    for name, strategy in plan.strategies.items():
+        table = "ensembles" if isinstance(strategy, Ensemble) else "strategies"
+        values = settings[table][name] = strategy.model_dump(mode="json")
+        if isinstance(run := plan.runs[name], StrategyRun):
+            values["window"] = run.timeline.window or "expanding"
+            values["refit_every"] = run.timeline.refit_every
+    return settings
+
+
+def collect(plan: Plan) -> Result:
+    """The result of the decisions made so far."""
+    market, exchange = plan.market, plan.exchange
+    runs = {name: plan.runs[name] for name in plan.strategies}
+    times = plan.decisions[: len(next(iter(runs.values())).account.bookings)]
+    decided = market.dates[times]
+    paid = np.array([exchange.pays_after(t) for t in times])
+    earned = np.array(times)[paid] + 1
+
+    def outcomes(field: str) -> pd.DataFrame:
+        columns = {
+            name: np.array([getattr(booking, field) for booking in run.account.bookings])[paid]
+            for name, run in runs.items()
+        }
+        return pd.DataFrame(columns, market.dates[earned])
+
+    positions, kappa, records, shares = [], {}, {}, {}
+    for name, run in runs.items():
+        bookings = run.account.bookings
+        held = [booking.positions for booking in bookings]
+        columns = {
+            "date": decided.repeat([len(each.codes) for each in held]),
+            "strategy": name,
+            "asset": exchange.names.astype(str)[np.concatenate([each.codes for each in held])],
+            "weight": np.concatenate([each.weights for each in held]),
+            "return": np.concatenate([booking.asset_returns for booking in bookings]),
+        }
+        positions.append(pd.DataFrame(columns))
+        if not isinstance(run, StrategyRun):
+            shares[name] = pd.DataFrame(list(run.shares.values()), decided, run.members.astype(str))
+        elif run.record:
+            kappa[name], records[name] = list(run.kappas.values()), run.record.table()
+
+    series = {"risk_free": market.risk_free, "benchmark": market.benchmark}
+    return Result(
+        returns=outcomes("net"),
+        gross_returns=outcomes("gross"),
+        turnover=outcomes("turnover"),
+        kappa=pd.DataFrame(kappa, decided, pd.Index(list(kappa), dtype=str)),
+        positions=pd.concat(positions, ignore_index=True),
+        records=long_table(records, "kappa", "return"),
+        shares=long_table(shares, "member", "weight"),
+        market=pd.DataFrame(
+            {name: values[earned] for name, values in series.items() if values is not None},
+            market.dates[earned],
+        ),
+        observed=pd.DataFrame(
+            market.observed[earned], market.dates[earned], market.observed_names.astype(str)
+        ),
+        repairs=repair_table(plan.repairs),
+        settings=describe(plan),
+        data={
+            "fingerprint": market.fingerprint(),
+            "frequency": market.frequency.name,
+            "periods_per_year": market.frequency.per_year,
+        },
+        versions=_versions(plan),
+    )
+
+
+def _versions(plan: Plan) -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    loaded = [package for module, package in _LIBRARIES.items() if module in sys.modules]
+    for package in ["factorsieve", *loaded]:
+        with suppress(PackageNotFoundError):  # a library may be installed under another name
+            versions[package] = _version(package)
+    for strategy in plan.strategies.values():
+        for component in strategy.components:
+            if entry := installed().entry_of(type(component)):
+                versions[entry.package] = entry.version
+    return versions
+
+
+_version = cache(version)

@@ -1,0 +1,27 @@
+"""The errors that factorsieve raises on purpose."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FactorsieveError(Exception):
+    """Base of every deliberate error."""
+
+
+class InputError(FactorsieveError, ValueError):
+    """The data or the settings cannot be used. The message gives the cause and the remedy."""
+
+
+class PluginError(FactorsieveError):
+    """A plugin raised an exception or broke its contract."""
+
+
+def suggest(name: object, known: Iterable[object]) -> str:
+    """A sentence with the known names nearest to `name`, or the first few if none is near."""
+    names = {str(item).lower(): str(item) for item in known}
+    if near := get_close_matches(str(name).lower(), names, n=3):
+        return f"Did you mean {' or '.join(repr(names[item]) for item in near)}?"
+    if not names:
+        return "There are none to choose from."
+    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+    return f"Choose from {', '.join(list(names.values())[:20])}{more}."

@@ -1,0 +1,142 @@
+"""The walk-forward loop: one strategy's way from the past to its next holdings."""
+
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from factorsieve.accounting import Account, Positions, keep_largest
+from factorsieve.arrays import Floats, Ints, finite_values, positions_of
+from factorsieve.calls import Caller
+from factorsieve.contracts import Allocator, Inputs
+from factorsieve.errors import InputError, PluginError
+from factorsieve.factors import Factors
+from factorsieve.feeds import FactorFeed, ForecastFeed, Timeline
+from factorsieve.forecast import Forecast
+from factorsieve.panel import Panel
+from factorsieve.record import Record
+from factorsieve.repairs import record_repair
+from factorsieve.strategy import Strategy
+
+
+@dataclass
+class StrategyRun:
+    """A strategy in progress."""
+
+    strategy: Strategy
+    timeline: Timeline
+    account: Account
+    callers: dict[str, Caller]
+    factor_feed: FactorFeed | None
+    forecast_feed: ForecastFeed | None
+    record: Record | None = None
+    kappas: dict[int, int] = field(default_factory=dict)
+    _selector_state: Any = None
+
+    def decide(self, t: int) -> Positions:
+        """The holdings after date t, from what was known on it."""
+        past = self.timeline.past(t)
+        if self.factor_feed is None:
+            return self._without_factors(t, past)
+        factors = self.factor_feed.at(t, past)
+        candidates = self._candidates(past, factors)
+        forecast, order = self._forecast_and_rank(t, past, factors)
+        codes, weights = self._allocate(t, Inputs(past, factors, forecast, order), candidates)
+        kappa = self.kappas[t] = self._select(past, candidates)
+        self._keep_record(t, codes, weights)
+        target = Positions.netted(codes, weights[:, candidates.index(kappa)])
+        return self._rebalance(t, target, Inputs(past, factors, forecast, order[:kappa]))
+
+    @property
+    def position_limit(self) -> int | None:
+        """The most assets that it may hold."""
+        return self.strategy.allocator.position_limit
+
+    def _without_factors(self, t: int, past: Panel) -> Positions:
+        inputs = Inputs(past, cast(Factors, None), cast(Forecast, None), _NO_FACTORS)
+        codes, weights = self._allocate(t, inputs, [0])
+        return self._rebalance(t, Positions.netted(codes, weights[:, 0]), inputs)
+
+    def _candidates(self, past: Panel, factors: Factors) -> list[int]:
+        with self.callers["selector"].on(past.date):
+            count = len(factors.names)
+            kappas = sorted(set(self.strategy.selector.candidates(count)))
+            if not kappas or kappas[0] < 1 or kappas[-1] > count:
+                raise PluginError(f"its candidates must lie between 1 and {count}, not {kappas}.")
+        columns = pd.Index(kappas, name="kappa")
+        self.record = self.record or Record(self.account.exchange.market.dates, columns)
+        self.record.follow(columns)
+        return kappas
+
+    def _forecast_and_rank(
+        self, t: int, past: Panel, factors: Factors
+    ) -> tuple[Forecast, pd.Index]:
+        if self.forecast_feed is None:
+            return cast(Forecast, None), factors.names
+        forecast = self.forecast_feed.at(t, past.date, factors)
+        caller = self.callers["ranker"]
+        with caller.on(past.date):
+            order = self.strategy.ranker.rank(
+                forecast.copy(), factors.returns, caller.rng(past.date)
+            )
+            ranks = positions_of(factors.names, pd.Index(order), "the order")
+        return forecast, factors.names.take(np.argsort(ranks))
+
+    def _allocate(self, t: int, inputs: Inputs, candidates: list[int]) -> tuple[Ints, Floats]:
+        """Every candidate's target: asset codes, and weights as assets × κ."""
+        past, factors, forecast, order = inputs
+        with self.callers["allocator"].on(past.date):
+            if not len(past.assets):
+                raise InputError(
+                    "no asset passes the universe's rules. Loosen them or start later."
+                )
+            table = self.strategy.allocator.allocate_nested(
+                past, factors, forecast, order, candidates
+            )
+            weights = finite_values(table, pd.DataFrame, "the weights")
+            if table.columns.tolist() != candidates:
+                raise PluginError(f"allocate_nested must give a column for each of {candidates}.")
+            return self.account.exchange.codes_of(t, table.index, weights), weights
+
+    def _select(self, past: Panel, candidates: list[int]) -> int:
+        assert self.record
+        with self.callers["selector"].on(past.date):
+            answer = self.strategy.selector.select(self.record.table(), self._selector_state)
+            if not isinstance(answer, tuple) or len(answer) != 2 or answer[0] not in candidates:
+                raise PluginError(
+                    f"select must return (kappa, state) with kappa among the record's columns, "
+                    f"{candidates[0]} to {candidates[-1]}; it gave {answer!r}."
+                )
+        kappa, self._selector_state = answer
+        return int(kappa)
+
+    def _keep_record(self, t: int, codes: Ints, weights: Floats) -> None:
+        """What each κ goes on to earn. The selector first sees it on the next date."""
+        assert self.record
+        exchange = self.account.exchange
+        if exchange.pays_after(t):
+            total = exchange.portfolio_return(t, weights, exchange.next_returns(t, codes)[0])
+            self.record.append(t + 1, total - exchange.market.risk_free[t + 1])
+
+    def _rebalance(self, t: int, target: Positions, inputs: Inputs) -> Positions:
+        allocator, exchange = self.strategy.allocator, self.account.exchange
+        with self.callers["allocator"].on(inputs.panel.date):
+            if type(allocator).rebalance is not Allocator.rebalance:
+                codes, weights = self.account.holdings
+                listed = exchange.is_listed(t, codes)
+                holdings = exchange.labelled(Positions(codes[listed], weights[listed]))
+                final = allocator.rebalance(exchange.labelled(target), holdings, inputs)
+                weights = finite_values(final, pd.Series, "the rebalanced weights")
+                target = Positions.netted(
+                    exchange.codes_of(t, final.index, weights[:, None]), weights
+                )
+            if self.position_limit is not None and len(target.codes) > self.position_limit:
+                record_repair("the smallest positions were dropped to meet the position limit")
+                return Positions.netted(
+                    target.codes, keep_largest(target.weights, self.position_limit)
+                )
+        return target
+
+
+_NO_FACTORS = pd.Index([], dtype=object)

@@ -1,0 +1,142 @@
+"""What a backtest gives back."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from factorsieve import metrics, storage
+from factorsieve.errors import InputError, suggest
+from factorsieve.periods import FREQUENCIES, When
+from factorsieve.repairs import Repair
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Returns are total returns, dated by the end of their period. Weights carry the decision's date."""
+
+    returns: pd.DataFrame
+    """Net of costs, a column per strategy and ensemble."""
+    gross_returns: pd.DataFrame
+    turnover: pd.DataFrame
+    """The trading that opened each period, as a fraction of wealth."""
+    kappa: pd.DataFrame
+    """κ* by decision date, a column per strategy that has factors."""
+    positions: pd.DataFrame
+    """Held positions: `date`, `strategy`, `asset`, `weight`, and the `return` that followed."""
+    records: pd.DataFrame
+    """What each κ would have earned: `date`, `strategy`, `kappa`, excess `return` before costs."""
+    shares: pd.DataFrame
+    """The ensembles' mixes: `date`, `strategy`, `member`, `weight`."""
+    market: pd.DataFrame
+    """`risk_free` and, if the data had one, `benchmark`."""
+    observed: pd.DataFrame
+    """The observed factors that came with the data."""
+    repairs: pd.DataFrame
+    """Every repair and fallback: `date`, `strategy`, `source`, `message`, `times`."""
+    settings: dict[str, Any]
+    data: dict[str, Any]
+    versions: dict[str, str]
+
+    @property
+    def periods_per_year(self) -> int:
+        """What annualises this result."""
+        return int(self.data["periods_per_year"])
+
+    def summary(
+        self, start: When | None = None, end: When | None = None, *, gross: bool = False
+    ) -> pd.DataFrame:
+        """The metrics, a row per strategy, net of costs unless `gross`. Turnover is per period."""
+        returns = self.between(start, end, gross=gross)
+        risk_free, benchmark = self.market["risk_free"], self.market.get("benchmark")
+        rows = [
+            metrics.performance(returns[name], self.periods_per_year, risk_free, benchmark)
+            | {"turnover": self.turnover[name].loc[returns.index].mean()}
+            for name in returns
+        ]
+        return pd.DataFrame(rows, returns.columns.rename("strategy"))
+
+    def between(
+        self, start: When | None = None, end: When | None = None, *, gross: bool = False
+    ) -> pd.DataFrame:
+        """The returns of a sub-period."""
+        returns = self.gross_returns if gross else self.returns
+        dates = pd.DatetimeIndex(returns.index)
+        returns = returns.iloc[FREQUENCIES[self.data["frequency"]].between(dates, start, end)]
+        if returns.empty:
+            raise InputError(
+                f"No return lies between {start} and {end}. The result runs from {dates[0]:%F} "
+                f"to {dates[-1]:%F}."
+            )
+        return returns
+
+    def alphas(
+        self, start: When | None = None, end: When | None = None, *, gross: bool = False
+    ) -> pd.DataFrame:
+        """Each strategy's alpha and Newey–West t-statistic as the observed factors are added."""
+        if self.observed.columns.empty:
+            raise InputError("Alphas need observed factors. Give read_panel some as `factors`.")
+        returns = self.between(start, end, gross=gross)
+        excess = returns.sub(self.market["risk_free"].loc[returns.index], axis=0)
+        tables = [metrics.alphas(excess[n], self.observed, self.periods_per_year) for n in excess]
+        return pd.concat(tables, keys=list(excess), names=["strategy"])
+
+    def weights(self, name: str) -> pd.DataFrame:
+        """Decision dates × assets ever held. The last row is the latest portfolio decided."""
+        table = self._wide(self.positions, name, self.returns.columns, "asset", "weight")
+        return table.reindex(self.kappa.index).fillna(0.0)
+
+    def member_weights(self, name: str) -> pd.DataFrame:
+        """Decision dates × members, for an ensemble."""
+        table = self._wide(self.shares, name, self.shares["strategy"].unique(), "member", "weight")
+        return table[self.settings["ensembles"][name]["members"]]
+
+    def record(self, name: str) -> pd.DataFrame:
+        """Dates × κ: the excess return, before costs, that each κ would have earned."""
+        return self._wide(self.records, name, self.kappa.columns, "kappa", "return")
+
+    def save(self, folder: str | PathLike[str], extra: Mapping[str, str] | None = None) -> None:
+        """Write to a folder, whole or not at all, with any `extra` text files by name."""
+        storage.save(Path(folder), vars(self) | {"summary": self.summary()}, extra or {})
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> "Result":
+        """Read what `save` wrote. No code in the folder is run."""
+        fields = storage.load(Path(folder))
+        return cls(**fields | {"repairs": repair_table(Repair(**r) for r in fields["repairs"])})
+
+    @staticmethod
+    def _wide(
+        table: pd.DataFrame, name: str, known: Iterable[str], columns: str, values: str
+    ) -> pd.DataFrame:
+        if name not in (names := list(known)):
+            raise InputError(f"The result has no such table for {name!r}. {suggest(name, names)}")
+        return table[table["strategy"] == name].pivot(index="date", columns=columns, values=values)
+
+    def __repr__(self) -> str:
+        return self.summary().round(3).to_string()
+
+    def _repr_html_(self) -> str:
+        return self.summary().round(3).to_html()
+
+
+def long_table(tables: Mapping[str, pd.DataFrame], key: str, value: str) -> pd.DataFrame:
+    """Tables of dates × keys by strategy, as one table of `date`, `strategy`, key and value."""
+    columns = ["date", "strategy", key, value]
+    parts = [
+        table.melt(var_name=key, value_name=value, ignore_index=False).assign(strategy=name)
+        for name, table in tables.items()
+    ]
+    return pd.concat(parts).reset_index()[columns] if parts else pd.DataFrame(columns=columns)
+
+
+def repair_table(repairs: Iterable[Repair]) -> pd.DataFrame:
+    """Repairs as a table, those of one sort, strategy and date added up."""
+    totals: dict[tuple[str | None, ...], int] = {}
+    for repair in repairs:
+        totals[repair[:4]] = totals.get(repair[:4], 0) + repair.times
+    rows = [(*key, times) for key, times in totals.items()]
+    return pd.DataFrame(rows, columns=list(Repair._fields), dtype=object).astype({"times": int})

@@ -1,0 +1,137 @@
+"""Frozen, checked parameters, and the base class of every plugin component."""
+
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
+from pydantic_core import to_jsonable_python
+
+from factorsieve.errors import InputError, suggest
+from factorsieve.registry import installed
+
+if TYPE_CHECKING:
+    from factorsieve.panel import Panel
+
+
+class Settings(BaseModel):
+    """Immutable parameters. A wrong or unknown one raises `InputError`.
+
+    TOML has no null, so `"none"` stands for None wherever a field allows it.
+    """
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+        protected_namespaces=(),
+    )
+
+    def __init__(self, /, **values: Any) -> None:
+        fields = type(self).model_fields
+        for name, value in values.items():
+            if name not in fields:
+                raise InputError(
+                    f"{type(self).__name__} has no parameter {name!r}. {suggest(name, fields)}"
+                )
+            optional = type(None) in get_args(fields[name].annotation)
+            if optional and isinstance(value, str) and value == "none":
+                values[name] = None
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+
+
+class Component(Settings):
+    """A method with its parameters. Fitted state lives in what its methods return.
+
+    A field typed as one of the seven kinds also accepts a registered name, or a mapping with
+    the name under `use`.
+    """
+
+    kind: ClassVar[str]
+    operational: ClassVar[frozenset[str]] = frozenset()
+    """Fields, such as a device, that say how to compute and so must not change the random draws."""
+    paths: ClassVar[frozenset[str]] = frozenset()
+    """Fields that may name a file or folder, which an experiment file gives relative to itself."""
+
+    def check(self, panel: "Panel") -> None:
+        """Raise `InputError` if this cannot run. Called before any work, with the first past."""
+
+    @property
+    def label(self) -> str:
+        """The kind and name, for messages."""
+        return f"{self.kind} {installed().name_of(type(self))!r}"
+
+    def statistical_settings(self) -> str:
+        """The class and every parameter that bears on the answer, as stable text."""
+        values = {
+            name: value.statistical_settings() if isinstance(value, Component) else _plain(value)
+            for name, value in self._parameters().items()
+            if name not in self.operational
+        }
+        return json.dumps([self.kind, type(self).__name__, values], sort_keys=True)
+
+    def _parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in type(self).model_fields}
+
+    @model_serializer
+    def _with_name(self) -> dict[str, Any]:
+        # By default pydantic dumps only the fields of the declared type, which has none.
+        return {"use": installed().name_of(type(self))} | _plain(self._parameters())
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_name(cls, value: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        if Component not in cls.__bases__ or isinstance(value, cls):
+            return handler(value)
+        if isinstance(value, type):
+            raise InputError(f"Give an instance, {value.__name__}(), and not the class.")
+        parameters = dict(value) if isinstance(value, Mapping) else {"use": value}
+        name = parameters.pop("use", None)
+        if not isinstance(name, str):
+            raise InputError(
+                f"Expected a {cls.kind}, its name, or a table with its name under 'use'; "
+                f"got {value!r}."
+            )
+        return handler(installed().resolve(cls.kind, name)(**parameters))
+
+
+def explain(error: ValidationError) -> str:
+    """Pydantic's findings as one plain message that names each key."""
+    found: dict[str, list[str]] = {}
+    for problem in error.errors():
+        # The other parts of a location are the branches of a union.
+        path = [str(p) for p in problem["loc"] if "[" not in str(p) and p not in _BRANCHES]
+        if problem["type"] == "value_error":
+            message = str(problem["ctx"]["error"])
+        elif problem["type"] == "missing":
+            message = "This is required."
+        else:
+            message = f"{problem['msg']}, not {problem['input']!r}."
+        found.setdefault(".".join(path), []).append(message)
+    return " ".join(
+        f"{path}: " * bool(path) + " Or: ".join(dict.fromkeys(messages))
+        for path, messages in found.items()
+    )
+
+
+_BRANCHES = {"str", "int", "float", "bool", "date", "constrained-int", "constrained-float"}
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, set | frozenset):
+        return sorted(map(_plain, value), key=repr)
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return to_jsonable_python(value, fallback=repr)
