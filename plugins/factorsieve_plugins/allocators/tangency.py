@@ -1,0 +1,91 @@
+"""The tangency portfolio of the chosen factors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveFloat, PositiveInt
+
+from factorsieve import (
+    Allocator,
+    Factors,
+    Floats,
+    Forecast,
+    Need,
+    Panel,
+    is_constant,
+    keep_largest,
+    record_repair,
+    scale_to_gross,
+)
+from factorsieve_plugins.invertible import invertible
+
+
+class Tangency(Allocator):
+    """Factor weights Σ⁻¹μ, traded through the factors' portfolios at a fixed gross exposure."""
+
+    gross: PositiveFloat = 2.0
+    """Σ|weight|. The weights are never divided by their sum, which is often negative."""
+    max_positions: PositiveInt | None = 300
+    """Keep the largest positions in size; ties go by asset name."""
+    equal_legs: bool = False
+    """Give the long and the short side half of the gross exposure each."""
+    jitter: PositiveFloat = 1e-4
+    """The share of the mean variance that is added to the diagonal of a singular Σ."""
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return frozenset({"factors", "forecast", "portfolios"})
+
+    @property
+    def position_limit(self) -> int | None:
+        return self.max_positions
+
+    def allocate(
+        self, panel: Panel, factors: Factors, forecast: Forecast, chosen: pd.Index
+    ) -> "pd.Series[float]":
+        return self.allocate_nested(panel, factors, forecast, chosen, [len(chosen)]).iloc[:, 0]
+
+    def allocate_nested(
+        self,
+        panel: Panel,
+        factors: Factors,
+        forecast: Forecast,
+        order: pd.Index,
+        kappas: Sequence[int],
+    ) -> pd.DataFrame:
+        portfolios = factors.portfolios
+        if not portfolios.index.is_monotonic_increasing:
+            portfolios = portfolios.sort_index()
+        weights = portfolios.to_numpy() @ self._factor_weights(factors, forecast, order, kappas)
+        weights = self._scale(keep_largest(weights, self.max_positions))
+        return pd.DataFrame(weights, portfolios.index, kappas, copy=False)
+
+    def _factor_weights(
+        self, factors: Factors, forecast: Forecast, order: pd.Index, kappas: Sequence[int]
+    ) -> Floats:
+        """Σ⁻¹μ over the first κ factors, as factors × κ.
+
+        The leading block of a Cholesky factor L is the factor of the leading block, so with
+        y = L⁻¹μ each κ's answer is the sum of the first κ columns of L⁻ᵀ·diag(y).
+        """
+        moving = ~is_constant(factors.returns)
+        ranked = factors.names.get_indexer(order)
+        used = ranked[moving[ranked]]
+        weights = np.zeros((len(moving), len(used) + 1))
+        if len(used):
+            covariance = factors.covariance.to_numpy()[np.ix_(moving, moving)]
+            among = moving.cumsum()[used] - 1
+            covariance = invertible(covariance, self.jitter)[np.ix_(among, among)]
+            inverse = np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))
+            means = forecast.center.to_numpy()[forecast.center.index.get_indexer(factors.names)]
+            weights[used, 1:] = np.cumsum(inverse.T * (inverse @ means[used]), axis=1)
+        return weights[:, moving[ranked].cumsum()[np.asarray(kappas) - 1]]
+
+    def _scale(self, weights: Floats) -> Floats:
+        if self.equal_legs:
+            longs, shorts = np.maximum(weights, 0), np.minimum(weights, 0)
+            one_sided = longs.any(axis=0) != shorts.any(axis=0)
+            record_repair("a target had one side only, so its legs are not equal", one_sided.sum())
+            weights = scale_to_gross(longs, 1) + scale_to_gross(shorts, 1)
+        return scale_to_gross(weights, self.gross)

@@ -1,0 +1,1 @@
+"""Ensemble combiners."""

@@ -1,0 +1,44 @@
+"""Zero-shot forecasts from Amazon's pretrained Chronos models."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveInt
+
+from factorsieve import Forecast, Forecaster, InputError, Panel
+from factorsieve_plugins.devices import OnDevice
+from factorsieve_plugins.forecasters.levels import Levels
+
+
+class Chronos(OnDevice, Forecaster):
+    """Zero-shot quantiles from a pretrained Chronos-Bolt or Chronos-2; the centre is the median."""
+
+    paths: ClassVar[frozenset[str]] = frozenset({"model"})
+
+    model: str = "amazon/chronos-bolt-base"
+    """A name on Hugging Face, such as `amazon/chronos-bolt-tiny` or `amazon/chronos-2`, or a folder."""
+    levels: Levels = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+    """Only levels that the model was trained on: for Bolt, the deciles."""
+    context: PositiveInt | None = None
+    """The latest periods to show it. By default all, up to the model's own limit."""
+
+    def check(self, panel: Panel) -> None:
+        self._model()
+
+    def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:
+        model = self._model()
+        series = history.to_numpy()[-(self.context or len(history)) :].T
+        table = pd.DataFrame(model.quantiles(series), model.levels, history.columns)
+        center = np.sort(table.to_numpy(), axis=0)[model.levels.index(0.5)]
+        return Forecast(pd.Series(center, history.columns), table.loc[list(self.levels)])
+
+    def _model(self) -> Any:
+        from factorsieve_plugins.forecasters.chronos_model import load
+
+        model = load(self.model, *self.placement())
+        if unknown := [level for level in self.levels if level not in model.levels]:
+            raise InputError(
+                f"{self.model} was not trained on the levels {unknown}. Choose from {model.levels}."
+            )
+        return model

@@ -1,0 +1,133 @@
+"""The loss and gradient of a stack of conditional autoencoders.
+
+All experts see the same rows, so their first layers, most of the work, are one matrix product.
+Rows come in tiles of one period each: βᵀf is then hᵀ(W_lastᵀf), with the bracket computed once
+a tile, and every batch has the same shape whatever the number of assets.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from factorsieve import Floats, Period
+from factorsieve_plugins.devices import linear
+from factorsieve_plugins.generators.experts import Architecture
+
+# Rows × experts whose activations fit a processor's cache; a GPU wants far more at a time.
+_CHUNK = {"cpu": 50_000, "cuda": 4_000_000}
+
+
+class Tiles(NamedTuple):
+    """Training rows as tiles × rows. Padding has `known` 0."""
+
+    z: Tensor
+    returns: Tensor
+    known: Tensor
+    managed: Tensor
+    """The x of each tile's period, tiles × P."""
+
+    @staticmethod
+    def of(
+        periods: Sequence[Period],
+        managed: Floats,
+        rng: np.random.Generator,
+        device: torch.device,
+        dtype: torch.dtype,
+    ) -> "Tiles":
+        """Deal each period's assets at random into tiles, leaving out missing returns."""
+        present = [rng.permutation(np.flatnonzero(~np.isnan(p.returns))) for p in periods]
+        size = 64 if np.mean([len(rows) for rows in present]) >= 512 else 16
+        counts = np.array([-(-len(rows) // size) for rows in present])
+        z = torch.zeros(counts.sum() * size, managed.shape[1], dtype=dtype, device=device)
+        returns, known = np.zeros((2, len(z)), dtype=np.float32)
+        for period, rows, start in zip(
+            periods, present, size * (counts.cumsum() - counts), strict=True
+        ):
+            place = slice(start, start + len(rows))
+            z[place] = torch.from_numpy(period.section.ranked[rows]).to(device)
+            returns[place], known[place] = period.returns[rows], 1
+        return Tiles(
+            z.view(-1, size, z.shape[1]),
+            torch.from_numpy(returns).view(-1, size).to(device),
+            torch.from_numpy(known).view(-1, size).to(device),
+            torch.from_numpy(managed.repeat(counts, axis=0)).to(device, torch.float32),
+        )
+
+    def take(self, tiles: Tensor | slice) -> "Tiles":
+        return Tiles(*(part[tiles] for part in self))
+
+
+class Stack:
+    """The experts' networks at their current parameters, on one batch."""
+
+    def __init__(self, architecture: Architecture, parameters: Tensor, batch: Tiles) -> None:
+        self.architecture, self.parameters, self.batch = architecture, parameters, batch
+        encoder, first, *middle, self.last = architecture.blocks(parameters)
+        dtype, self.experts = batch.z.dtype, len(parameters)
+        self.first = first.to(dtype).flatten(0, 1)
+        self.middle = [
+            (layer[..., :-1].to(dtype).contiguous(), layer[..., -1:].to(dtype)) for layer in middle
+        ]
+        self.factors = linear(encoder.flatten(0, 1), batch.managed).view(*encoder.shape[:2], -1)
+        readout = (self.last.mT @ self.factors)[..., None]
+        self.slopes, self.intercepts = readout[:, :-1].to(dtype), readout[:, -1]
+        step = max(1, _CHUNK[parameters.device.type] // (self.experts * batch.z.shape[1]))
+        self.chunks = [slice(start, start + step) for start in range(0, len(batch.z), step)]
+
+    def squared_error(self) -> Tensor:
+        """Each expert's Σ(r − βᵀf)²."""
+        sums = [self._forward(chunk)[1].square().sum((1, 2)) for chunk in self.chunks]
+        return torch.stack(sums).sum(0, dtype=torch.float64)
+
+    def gradient(self) -> Tensor:
+        """Of each expert's mean squared error, experts × parameters."""
+        gradient = torch.zeros_like(self.parameters)
+        d_encoder, d_first, *d_middle, d_last = self.architecture.blocks(gradient)
+        d_readout = gradient.new_empty(self.experts, self.last.shape[2], len(self.batch.z))
+        for chunk in self.chunks:
+            hidden, errors = self._forward(chunk)
+            d_readout[:, -1, chunk] = errors.sum(2)
+            errors = errors.to(self.first.dtype)[:, None]
+            d_readout[:, :-1, chunk] = (hidden[-1].unflatten(2, errors.shape[2:]) * errors).sum(3)
+            delta = _gate((self.slopes[:, :, chunk] * errors).flatten(2), hidden[-1])
+            for i in reversed(range(len(self.middle))):
+                d_middle[i][..., :-1] += delta @ hidden[i].mT
+                d_middle[i][..., -1] += delta.sum(2)
+                delta = _gate(self.middle[i][0].mT @ delta, hidden[i])
+            z = self.batch.z[chunk].flatten(0, 1)
+            d_first += linear(delta.flatten(0, 1), z.T).view(d_first.shape)
+        d_last += self.factors @ d_readout.mT
+        d_factors = (self.last @ d_readout).flatten(0, 1)
+        d_encoder += linear(d_factors, self.batch.managed.T).view(d_encoder.shape)
+        return gradient.mul_(2 / self.batch.known.sum())
+
+    def _forward(self, chunk: slice) -> tuple[list[Tensor], Tensor]:
+        """Activations as experts × units × rows, and errors as experts × tiles × rows."""
+        z, returns, known, _ = self.batch.take(chunk)
+        first = linear(self.first, z.flatten(0, 1))
+        hidden = [_relu(first.view(self.experts, -1, first.shape[1]))]
+        for weight, bias in self.middle:
+            hidden.append(_relu(torch.baddbmm(bias, weight, hidden[-1])))
+        fitted = (hidden[-1].unflatten(2, known.shape) * self.slopes[:, :, chunk]).sum(1)
+        return hidden, (self.intercepts[:, chunk] - returns).add_(fitted).mul_(known)
+
+
+def _bits(values: Tensor) -> Tensor:
+    # A float has the sign of its bits read as an integer, and comparing those spares a
+    # processor from widening every bfloat16 first.
+    return values.view(torch.int16) if values.dtype == torch.bfloat16 else values
+
+
+def _relu(values: Tensor) -> Tensor:
+    _bits(values).clamp_min_(0)
+    return values
+
+
+def _gate(delta: Tensor, activations: Tensor) -> Tensor:
+    """Zero the gradient wherever a unit was off, in place."""
+    bits = _bits(delta)
+    torch.ops.aten.threshold_backward(bits, _bits(activations), 0, grad_input=bits)
+    return delta

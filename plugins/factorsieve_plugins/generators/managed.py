@@ -1,0 +1,86 @@
+"""Factors that are linear in the managed portfolios, and those portfolios themselves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from factorsieve import Factors, Floats, Generator, InputError, Panel
+from factorsieve_plugins.generators.normalisation import unit_gross_scales
+
+
+@dataclass(frozen=True)
+class ManagedModel:
+    """Factors f = W·x of the managed returns x. Every date's history comes from this one W."""
+
+    weights: pd.DataFrame
+    """W, factors × P."""
+    ridge: float
+    exposures: Callable[[Floats], Floats] = np.asarray
+    """From Z to the assets × P matrix B for which the model's returns are B·x."""
+
+    def factors(self, panel: Panel) -> Factors:
+        managed, section = panel.managed_returns(self.ridge), panel.section
+        x, w, names = managed.to_numpy(), self.weights.to_numpy(), self.weights.index
+        returns = pd.DataFrame(x @ w.T, managed.index, names)
+
+        @cache
+        def spread() -> Floats:
+            """S + mI: the covariance of x, plus its median variance."""
+            sample = np.cov(x, rowvar=False)
+            return sample + np.median(np.diag(sample)) * np.eye(len(sample))
+
+        @cache
+        def loadings() -> pd.DataFrame:
+            """B·x regressed on f."""
+            slopes = spread() @ w.T @ np.linalg.pinv(w @ spread() @ w.T, 1e-12, hermitian=True)
+            return pd.DataFrame(self.exposures(section.ranked) @ slopes, section.assets, names)
+
+        return Factors(
+            returns,
+            portfolios=lambda: pd.DataFrame(
+                section.managed_portfolios(self.ridge, w), section.assets, names, copy=False
+            ),
+            loadings=loadings,
+            residuals=lambda: panel.returns.loc[managed.index] - returns @ loadings().T,
+            covariance=lambda: pd.DataFrame(w @ spread() @ w.T, names, names),
+        )
+
+
+class OnManagedPortfolios(Generator):
+    """A generator that starts from portfolios managed by characteristics."""
+
+    ridge: float = Field(0.1, ge=0)
+    """ρ in x = (ZᵀZ/N + ρI)⁻¹Zᵀr/N. The paper's is 0, which takes the pseudo-inverse."""
+
+    def check(self, panel: Panel) -> None:
+        if panel.characteristic_names.empty:
+            raise InputError(
+                "it needs characteristics, and the data has only returns. Read a long table "
+                "with characteristics, or use a generator such as 'pca'."
+            )
+        if len(panel.periods) < self.min_periods:
+            raise InputError(
+                f"too little history. It needs {self.min_periods} periods that begin with known "
+                f"characteristics and has {len(panel.periods)}. Start later."
+            )
+
+    def normalised(self, panel: Panel, weights: Floats, names: pd.Index) -> pd.DataFrame:
+        """W with each factor at gross exposure 1 today and a past mean that is not negative."""
+        portfolios = panel.section.managed_portfolios(self.ridge, weights)
+        scales = unit_gross_scales(
+            portfolios, panel.managed_returns(self.ridge).to_numpy() @ weights.T
+        )
+        return pd.DataFrame(scales[:, None] * weights, names, panel.section.columns)
+
+
+class Managed(OnManagedPortfolios):
+    """The managed portfolios as factors: one per characteristic, and one for the constant."""
+
+    def fit(self, panel: Panel, previous: Any, rng: np.random.Generator) -> ManagedModel:
+        names = panel.section.columns
+        return ManagedModel(self.normalised(panel, np.eye(len(names)), names), self.ridge)

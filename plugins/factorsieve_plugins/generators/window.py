@@ -1,0 +1,60 @@
+"""A window of returns as the returns-only generators see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from factorsieve import Floats, Generator, InputError, Panel, Schedule, record_repair
+
+
+@dataclass(frozen=True)
+class Window:
+    """Excess returns as periods × assets, with NaN in the gaps."""
+
+    assets: pd.Index
+    returns: Floats
+
+    @cached_property
+    def mean(self) -> Floats:
+        return np.asarray(np.nanmean(self.returns, axis=0))
+
+    @cached_property
+    def deviation(self) -> Floats:
+        return np.asarray(np.nanstd(self.returns, axis=0, ddof=1))
+
+    def standardise(self, returns: Floats) -> Floats:
+        """Returns in this window's units. A gap takes the asset's mean, which is 0."""
+        return np.nan_to_num((returns - self.mean) / self.deviation)
+
+
+def usable_window(panel: Panel, coverage: float) -> Window:
+    """The universe's assets that have that share of the window's returns, and that move."""
+    returns = panel.returns.to_numpy()
+    known = ~np.isnan(returns)
+    spread = np.fmax.reduce(returns, axis=0) - np.fmin.reduce(returns, axis=0)
+    usable = (known.sum(axis=0) >= max(2, coverage * len(returns) - 1e-9)) & (spread > 1e-12)
+    if not usable.any():
+        raise InputError(
+            f"no asset has {coverage:.0%} of the window's {len(returns)} returns. "
+            "Shorten the window or lower 'coverage'."
+        )
+    record_repair("an asset with too few or constant returns was left out", (~usable).sum())
+    record_repair("a gap in the window took the asset's mean", (~known[:, usable]).sum())
+    return Window(panel.assets[usable], returns[:, usable])
+
+
+class OnReturns(Generator):
+    """A generator that needs only returns. By default it is refitted monthly on ten years."""
+
+    coverage: float = Field(0.8, gt=0, le=1)
+    """The share of the window's returns that an asset needs, to be part of a fit."""
+
+    def default_schedule(self, periods_per_year: int) -> Schedule:
+        return Schedule(10 * periods_per_year, max(1, periods_per_year // 12))
+
+    def check(self, panel: Panel) -> None:
+        if not panel.returns.notna().mean().ge(self.coverage - 1e-9).any():
+            usable_window(panel, self.coverage)
