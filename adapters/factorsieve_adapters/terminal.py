@@ -1,0 +1,87 @@
+"""What the command line prints."""
+
+import inspect
+import math
+
+from pydantic import BaseModel
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from factorsieve import InputError, Result
+from factorsieve.hookspecs import KINDS
+from factorsieve.registry import Entry, Registry
+
+_METRICS = {
+    "annual_return": ("return", "{:.1%}"),
+    "volatility": ("volatility", "{:.1%}"),
+    "sharpe": ("Sharpe", "{:.2f}"),
+    "sortino": ("Sortino", "{:.2f}"),
+    "max_drawdown": ("drawdown", "{:.1%}"),
+    "turnover": ("turnover", "{:.2f}"),
+}
+
+
+def console() -> Console:
+    """Standard output, on which users' names stay text and are never read as markup."""
+    output = Console(markup=False, highlight=False, emoji=False)
+    if not output.is_terminal:
+        output.width = 200
+    return output
+
+
+def print_summary(result: Result) -> None:
+    """The main metrics, and a count of each sort of repair."""
+    dates, cost = result.returns.index, result.settings["backtest"]["cost_bps"]
+    table = Table("strategy", box=box.SIMPLE_HEAD, pad_edge=False)
+    for title, _ in _METRICS.values():
+        table.add_column(title, justify="right")
+    for name, row in result.summary().iterrows():
+        cells = [
+            "n/a" if math.isnan(row[k]) else f.format(row[k]) for k, (_, f) in _METRICS.items()
+        ]
+        table.add_row(str(name), *cells)
+    output = console()
+    output.print(f"{dates[0]:%F} to {dates[-1]:%F}, annualised, net of {cost:g} bp")
+    output.print(table)
+    if len(result.repairs):
+        output.print("Repairs and fallbacks, listed by date and strategy in run.json:")
+    for message, times in result.repairs.groupby("message")["times"].sum().items():
+        output.print(f"{times:>9,}  {message}")
+
+
+def print_plugins(registry: Registry) -> None:
+    """Every registered name by kind, and each plugin that failed to load."""
+    table = Table("kind", "name", "package", "", box=box.SIMPLE_HEAD, pad_edge=False)
+    for entry in sorted(registry.entries, key=lambda entry: KINDS.index(entry.kind)):
+        table.add_row(entry.kind, entry.name, entry.package, _headline(registry, entry))
+    output = console()
+    output.print(table)
+    for name, error in registry.failures.items():
+        output.print(f"The plugin {name} failed to load: {error}")
+
+
+def print_plugin(entry: Entry) -> None:
+    """One component's description, source and parameters."""
+    cls, output = entry.load(), console()
+    assert issubclass(cls, BaseModel)
+    source = f"{cls.__module__}:{cls.__qualname__}"
+    output.print(f"{entry.kind}/{entry.name}: {source}, from {entry.package} {entry.version}\n")
+    output.print(inspect.getdoc(cls))
+    table = Table("parameter", "default", "", box=box.SIMPLE_HEAD, pad_edge=False)
+    for name, field in cls.model_fields.items():
+        default = (
+            "required" if field.is_required() else field.get_default(call_default_factory=True)
+        )
+        table.add_row(name, str(default), " ".join((field.description or "").split()))
+    output.print(table if cls.model_fields else "It has no parameters.")
+
+
+def _headline(registry: Registry, entry: Entry) -> str:
+    try:
+        registry.find(entry.name, entry.kind)
+        if isinstance(entry.target, str):
+            return entry.target  # importing it could be slow, which is why it is a string
+        return (inspect.getdoc(entry.load()) or "").partition("\n")[0]
+    except InputError as error:
+        return f"Unusable: {error}"
