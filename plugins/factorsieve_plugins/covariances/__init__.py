@@ -1,0 +1,1 @@
+"""Estimators of the covariance of asset returns."""

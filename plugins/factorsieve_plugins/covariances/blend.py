@@ -1,0 +1,64 @@
+"""The average of a factor model and non-linear shrinkage, under a volatility that moves."""
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from factorsieve import Factors, Floats, Need, Panel
+from factorsieve_plugins.covariances.history import OnHistory, centred, standardised, variances
+from factorsieve_plugins.covariances.shrinkage import quadratic_inverse_shrinkage
+
+
+class Blend(OnHistory):
+    """The generator's factor model averaged with non-linear shrinkage, at today's volatility.
+
+    Both are estimated on returns divided by the volatility that was expected for their period.
+    """
+
+    factor_share: float = Field(0.5, ge=0, le=1)
+    """The weight of the factor model. At 0, no generator is needed."""
+    recent_share: float = Field(0.5, ge=0, lt=1)
+    """The weight of the moving average in a variance; the rest is the window's variance."""
+    decay: float = Field(0.94, gt=0, lt=1)
+    """The share of the moving average that carries over to the next period."""
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return frozenset({"factors", "loadings"} if self.factor_share else ())
+
+    def estimate(self, panel: Panel, factors: Factors, chosen: pd.Index) -> pd.DataFrame:
+        table = panel.returns_of(factors.loadings.index) if self.factor_share else panel.returns
+        assets, returns = self.usable(table)
+        returns = returns - np.nanmean(returns, axis=0)
+        volatility = self._volatility(returns)
+        scores, scale = standardised(centred(returns / volatility[:-1]))
+        matrix = (1 - self.factor_share) * quadratic_inverse_shrinkage(scores)
+        if self.factor_share:
+            loadings = factors.loadings.loc[assets, chosen].to_numpy()
+            loadings = loadings / np.sqrt(variances(centred(returns)))[:, None]
+            matrix += self.factor_share * refitted_model(scores, loadings)
+        today = volatility[-1] * scale
+        return pd.DataFrame(matrix * np.outer(today, today), assets, assets, copy=False)
+
+    def _volatility(self, returns: Floats) -> Floats:
+        """What was expected for each period, and in a last row for the next one."""
+        steady = variances(centred(returns))
+        squares = (1 - self.decay) * np.where(np.isnan(returns), steady, np.square(returns))
+        moving = np.empty((len(returns) + 1, len(steady)))
+        moving[0] = steady
+        for t, square in enumerate(squares):
+            moving[t + 1] = self.decay * moving[t] + square
+        return np.sqrt(self.recent_share * moving + (1 - self.recent_share) * steady)
+
+
+def refitted_model(scores: Floats, loadings: Floats) -> Floats:
+    """The correlations of a factor model with diagonal residuals, fitted to standardised returns.
+
+    Its factors are each period's regression on `loadings`, which span the same as scores·loadings.
+    """
+    history = standardised(scores @ loadings)[0]
+    basis, sizes, _ = np.linalg.svd(history, full_matrices=False)
+    root = scores.T @ basis[:, sizes > 1e-6] / np.sqrt(len(scores) - 1)
+    matrix: Floats = root @ root.T
+    np.fill_diagonal(matrix, 1.0)
+    return matrix

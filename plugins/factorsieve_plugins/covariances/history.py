@@ -1,0 +1,59 @@
+"""Which assets have enough history for a covariance, and how their gaps are filled."""
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from factorsieve import Bools, Covariance, Floats, InputError, record_repair
+
+
+class OnHistory(Covariance):
+    """A covariance of the assets that have enough returns in the window."""
+
+    coverage: float = Field(0.8, gt=0, le=1)
+    """The share of the window's returns that an asset needs. The others get no weight."""
+
+    def usable(self, returns: pd.DataFrame) -> tuple[pd.Index, Floats]:
+        """The assets that have enough returns and that move, with those returns."""
+        values = returns.to_numpy()
+        known = ~np.isnan(values)
+        usable: Bools = known.sum(axis=0) >= max(2, self.coverage * len(values) - 1e-9)
+        if usable.any():
+            usable &= np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0) > 1e-12
+        if not usable.any():
+            raise InputError(
+                f"no asset has {self.coverage:.0%} of the window's {len(values)} returns, at "
+                "least two of them different. Shorten the window or lower the covariance's "
+                "'coverage'."
+            )
+        record_repair(
+            "an asset with too few or constant returns was left out of the covariance",
+            (~usable).sum(),
+        )
+        record_repair("a gap took the asset's mean in the covariance", (~known & usable).sum())
+        if usable.all():
+            return returns.columns, values
+        return returns.columns[usable], values[:, usable]
+
+
+def centred(returns: Floats) -> Floats:
+    """Deviations X from the mean, 0 in the gaps, stretched so each asset keeps its own variance.
+
+    XᵀX/(T − 1) is positive semi-definite, which a covariance of pairwise overlaps is not.
+    """
+    known = ~np.isnan(returns)
+    if known.all():
+        return np.asarray(returns - returns.mean(axis=0))
+    stretch = np.sqrt((len(returns) - 1) / np.maximum(known.sum(axis=0) - 1, 1))
+    return np.asarray(np.nan_to_num(returns - np.nanmean(returns, axis=0)) * stretch)
+
+
+def variances(deviations: Floats) -> Floats:
+    """The sample variance of each centred column."""
+    return np.asarray(np.einsum("ti,ti->i", deviations, deviations) / (len(deviations) - 1))
+
+
+def standardised(deviations: Floats) -> tuple[Floats, Floats]:
+    """Centred columns at unit variance, and their standard deviations. Zeros stay zeros."""
+    scale = np.sqrt(variances(deviations))
+    return deviations / np.where(scale > 0, scale, 1.0), scale

@@ -1,0 +1,96 @@
+"""Covariances from returns alone: the sample one, and Ledoit and Wolf's shrinkage of it."""
+
+from abc import abstractmethod
+
+import numpy as np
+import pandas as pd
+
+from factorsieve import Factors, Floats, Need, Panel
+from factorsieve_plugins.covariances.history import OnHistory, centred, standardised
+
+
+class WithoutFactors(OnHistory):
+    """A covariance of the universe's returns that needs no generator."""
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return frozenset()
+
+    def estimate(self, panel: Panel, factors: Factors, chosen: pd.Index) -> pd.DataFrame:
+        assets, returns = self.usable(panel.returns)
+        return pd.DataFrame(self.matrix(centred(returns)), assets, assets, copy=False)
+
+    @abstractmethod
+    def matrix(self, deviations: Floats) -> Floats:
+        """The covariance of centred returns, periods × assets."""
+
+
+class SampleCovariance(WithoutFactors):
+    """The sample covariance. It is singular unless there are more periods than assets."""
+
+    def matrix(self, deviations: Floats) -> Floats:
+        return deviations.T @ deviations / (len(deviations) - 1)
+
+
+class LinearShrinkage(WithoutFactors):
+    """Ledoit and Wolf's (2004) shrinkage towards a multiple of the identity."""
+
+    def matrix(self, deviations: Floats) -> Floats:
+        sample = deviations.T @ deviations / len(deviations)
+        intensity = shrinkage_intensity(deviations)
+        target = np.diag(sample).mean() * np.eye(len(sample))
+        return np.asarray((1 - intensity) * sample + intensity * target)
+
+
+class NonlinearShrinkage(WithoutFactors):
+    """Ledoit and Wolf's (2022) quadratic-inverse shrinkage of each eigenvalue."""
+
+    standardise: bool = False
+    """Shrink the correlations, and rescale by the sample standard deviations."""
+
+    def matrix(self, deviations: Floats) -> Floats:
+        if not self.standardise:
+            return quadratic_inverse_shrinkage(deviations)
+        scores, scale = standardised(deviations)
+        return quadratic_inverse_shrinkage(scores) * np.outer(scale, scale)
+
+
+def shrinkage_intensity(deviations: Floats) -> float:
+    """The sampling error of S = XᵀX/T over its distance from mean variance × I, at most 1."""
+    periods, assets = deviations.shape
+    gram = deviations @ deviations.T if assets > periods else deviations.T @ deviations
+    size = np.square(gram / periods).sum()
+    distance = size - (np.trace(gram) / periods) ** 2 / assets
+    error = (np.square(np.square(deviations).sum(axis=1)).mean() - size) / periods
+    return float(np.clip(error / distance, 0, 1)) if distance > 0 else 0.0
+
+
+def quadratic_inverse_shrinkage(deviations: Floats) -> Floats:
+    """The sample eigenvectors with shrunk eigenvalues, which keep the sample's trace."""
+    freedom, assets = len(deviations) - 1, deviations.shape[1]
+    wide = assets > freedom
+    gram = deviations @ deviations.T if wide else deviations.T @ deviations
+    values, vectors = np.linalg.eigh(gram / freedom)
+    kept = values > 1e-12 * values[-1]
+    values, vectors = values[kept], vectors[:, kept]
+    # Repeated assets or periods add no dimension, so the rank stands in for the smaller count.
+    if wide:
+        vectors = deviations.T @ vectors / np.sqrt(freedom * values)
+        shrunk, null = _shrunk_eigenvalues(values, assets, len(values))
+    else:
+        shrunk, null = _shrunk_eigenvalues(values, len(values), freedom)
+    trace = values.sum() / (shrunk.sum() + null * (assets - len(values)))
+    matrix: Floats = (vectors * (trace * (shrunk - null))) @ vectors.T
+    matrix[np.diag_indices(assets)] += trace * null
+    return matrix
+
+
+def _shrunk_eigenvalues(values: Floats, assets: int, freedom: int) -> tuple[Floats, float]:
+    """What replaces each positive eigenvalue, and what replaces those that are zero."""
+    ratio, inverse = assets / freedom, 1 / values
+    bandwidth = (min(ratio, 1 / ratio) ** 2 / assets) ** 0.35
+    # The real part is the smoothed Stein shrinker, and the imaginary part its conjugate.
+    stein = (inverse / (inverse * (1 - 1j * bandwidth) - inverse[:, None])).mean(axis=1)
+    if assets > freedom:
+        return values / np.abs(stein) ** 2, float(1 / ((ratio - 1) * inverse.mean()))
+    return values / np.abs(1 - ratio + ratio * stein) ** 2, 0.0
