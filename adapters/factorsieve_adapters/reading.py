@@ -39,9 +39,9 @@ class Layout(Settings):
     date: str | None = None
     asset: str | None = None
     value: str | None = None
-    characteristics: tuple[str, ...] | None = None
-    attributes: tuple[str, ...] | None = None
-    lag: int | dict[str, int] = 0
+    characteristics: Sequence[str] | None = None
+    attributes: Sequence[str] | None = None
+    lag: int | Mapping[str, int] = 0
     percent: bool = False
     excess: bool = False
 
@@ -178,7 +178,7 @@ def _attribute(values: "pd.Series[Any]") -> NDArray[Any]:
     if pd.api.types.is_numeric_dtype(values):
         return numbers_of(values)
     codes, labels = values.astype(str).where(values.notna()).factorize()
-    return np.append(labels.to_numpy(object), np.nan)[codes]
+    return np.array([*labels, np.nan], dtype=object).take(codes)
 
 
 def _series(source: SeriesSource, role: str) -> pd.DataFrame:

@@ -52,15 +52,15 @@ def _read_csv(path: Path, text: set[str | None]) -> pd.DataFrame:
     header = pd.read_csv(path, header=None, nrows=1, dtype=str, na_filter=False).iloc[0].tolist()
     if len(header) == 1:
         raise InputError(f"its first line, {header[0][:60]!r}, is not a comma-separated header.")
-    verbatim = [i for i, name in enumerate(header) if name in text]
+    places = [str(i) for i in range(len(header))]
+    verbatim = [place for place, name in zip(places, header, strict=True) if name in text]
     table = pd.read_csv(
         path,
         header=0,
-        names=range(len(header)),
+        names=places,
         dtype=dict.fromkeys(verbatim, str),
         keep_default_na=False,
-        na_values={i: [""] if i in verbatim else _MISSING for i in range(len(header))},
-        float_precision="round_trip",
+        na_values={i: [""] if i in verbatim else _MISSING for i in places},
         low_memory=False,
     )
     if not isinstance(table.index, pd.RangeIndex):
@@ -83,7 +83,7 @@ def dates_of(values: "pd.Series[Any]") -> pd.DatetimeIndex:
     if isinstance(distinct, pd.PeriodIndex):
         distinct = distinct.to_timestamp(how="end")
     if not isinstance(distinct, pd.DatetimeIndex):
-        text = distinct.astype(str).str.strip().str.removesuffix(".0")
+        text = pd.Index(distinct).astype(str).str.strip().str.removesuffix(".0")
         form = _DATE_FORMATS.get(len(text[0]), "ISO8601") if text[0].isdigit() else "ISO8601"
         # A date is the local one: any time and offset after it are dropped.
         distinct = pd.to_datetime(text.str.split("[ T]").str[0], format=form, errors="coerce")
@@ -101,7 +101,7 @@ def names_of(values: "pd.Series[Any]") -> pd.Categorical:
     if blank := names.isna().sum():
         raise InputError(f"The asset column {values.name!r} is blank in {blank} rows.")
     if names.categories.dtype.kind == "f" and not (names.categories.to_numpy() % 1).any():
-        return names.rename_categories(names.categories.astype("int64"))
+        return names.rename_categories(int)
     return names
 
 

@@ -34,8 +34,8 @@ from factorsieve.strategy import Ensemble, Strategy, recommended
 from factorsieve.universe import Universe
 
 __all__ = [
-    "Allocator",
     "BENCHMARK_ASSET",
+    "Allocator",
     "Bools",
     "Combiner",
     "Component",

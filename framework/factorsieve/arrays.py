@@ -60,7 +60,7 @@ def side_by_side(targets: Sequence["pd.Series[float]"], labels: Sequence[int]) -
     """Several portfolios as the columns of one table, with 0 where one lacks an asset."""
     values = [finite_values(target, pd.Series, "the weights") for target in targets]
     if all(target.index.equals(targets[0].index) for target in targets):
-        return pd.DataFrame(np.column_stack(values), targets[0].index, labels, copy=False)
+        return pd.DataFrame(np.column_stack(values), targets[0].index, list(labels), copy=False)
     return pd.concat(targets, axis=1, keys=labels).fillna(0.0)
 
 

@@ -204,8 +204,8 @@ def _align(
     periods = pd.Index(frequency.number(pd.DatetimeIndex(table.index).tz_localize(None)))
     if not periods.is_unique:
         raise InputError(
-            f"{what}: there is more than one row for the period of "
-            f"{table.index[periods.duplicated()][0]:%F}. It must be {frequency.name}, as the data is."
+            f"{what}: it must be {frequency.name}, as the data is, but has more than one row for "
+            f"the period of {table.index[periods.duplicated()][0]:%F}."
         )
     values = table.set_axis(periods).reindex(frequency.number(calendar)).to_numpy(float, copy=True)
     if (values < -1).any() or np.isinf(values).any():

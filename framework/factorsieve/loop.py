@@ -95,7 +95,7 @@ class StrategyRun:
                 past, factors, forecast, order, candidates
             )
             weights = finite_values(table, pd.DataFrame, "the weights")
-            if table.columns.tolist() != candidates:
+            if not np.array_equal(table.columns, candidates):
                 raise PluginError(f"allocate_nested must give a column for each of {candidates}.")
             return self.account.exchange.codes_of(t, table.index, weights), weights
 

@@ -1,5 +1,6 @@
 """The point-in-time panel: all the data, or the part of it that was known on a date."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -50,13 +51,17 @@ class Panel:
         self._memory: dict[str, _Derived] = {}
 
     def until(
-        self, date: When, window: int | None = None, universe: Universe | None = None
+        self,
+        date: When,
+        window: int | None = None,
+        universe: Universe | Mapping[str, Any] | None = None,
     ) -> "Panel":
         """What was known on `date`: the latest `window` periods, for the assets of `universe`."""
         count = self.frequency.between(self._market.dates, None, date).stop
         if not count:
             raise InputError(f"The data starts on {self._market.dates[0]:%F}, after {date}.")
-        return self._cut(count - 1, window or self._window, universe or self._universe)
+        rules = Universe(**universe) if isinstance(universe, Mapping) else universe
+        return self._cut(count - 1, window or self._window, rules or self._universe)
 
     def _cut(self, t: int, window: int | None, universe: Universe | None) -> "Panel":
         past = Panel(self._market.head(t + 1), window, universe)

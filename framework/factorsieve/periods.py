@@ -64,7 +64,7 @@ FREQUENCIES: dict[FrequencyName, Frequency] = {
     "quarterly": Frequency("quarterly", "Q", 4),
     "yearly": Frequency("yearly", "Y", 1),
 }
-_DAYS_APART: dict[FrequencyName, tuple[int, int]] = {
+_DAYS: dict[FrequencyName, tuple[int, int]] = {
     "daily": (1, 4),
     "weekly": (5, 9),
     "monthly": (25, 36),
@@ -77,12 +77,12 @@ def infer_frequency(dates: pd.DatetimeIndex, gaps: Ints) -> Frequency:
     """The frequency of `dates`, given the days between each asset's successive rows."""
     if not len(gaps):
         raise InputError("No asset has two dates, so there is no history to learn from.")
-    usual = np.quantile(gaps, 0.25, method="lower")
-    for name, (low, high) in _DAYS_APART.items():
-        if low <= usual <= high:
-            trades_at_weekends = name == "daily" and np.mean(dates.dayofweek >= 5) > 0.25
-            return Frequency("daily", "D", 365) if trades_at_weekends else FREQUENCIES[name]
-    raise InputError(
-        f"An asset's dates are usually {usual} days apart. "
-        f"The data must be {', '.join(FREQUENCIES)}: resample it to one of those."
-    )
+    votes = {name: np.sum((low <= gaps) & (gaps <= high)) for name, (low, high) in _DAYS.items()}
+    name = max(reversed(votes), key=votes.__getitem__)
+    if votes[name] < len(gaps) / 4:
+        raise InputError(
+            f"An asset's dates are usually {np.median(gaps):g} days apart. "
+            f"The data must be {', '.join(FREQUENCIES)}: resample it to one of those."
+        )
+    trades_at_weekends = name == "daily" and np.mean(dates.day_of_week >= 5) > 0.25
+    return Frequency("daily", "D", 365) if trades_at_weekends else FREQUENCIES[name]

@@ -31,12 +31,12 @@ class Backtest(Settings):
 
     start: str | None = None
     end: str | None = None
-    cost_bps: float = Field(0.0, ge=0)
+    cost_bps: float = Field(default=0.0, ge=0)
     seed: NonNegativeInt = 0
     window: Window | None = None
     refit_every: PositiveInt | None = None
     universe: Universe | None = None
-    missing_return: float = Field(0.0, ge=-1)
+    missing_return: float = Field(default=0.0, ge=-1)
     batch_fits: bool | None = None
 
     def __init__(self, /, start: When | None = None, end: When | None = None, **rest: Any) -> None:

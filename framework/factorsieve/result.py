@@ -16,7 +16,7 @@ from factorsieve.repairs import Repair
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """Returns are total returns, dated by the end of their period. Weights carry the decision's date."""
+    """Total returns, dated by the end of their period, and weights, dated by their decision."""
 
     returns: pd.DataFrame
     """Net of costs, a column per strategy and ensemble."""
@@ -82,7 +82,7 @@ class Result:
         returns = self.between(start, end, gross=gross)
         excess = returns.sub(self.market["risk_free"].loc[returns.index], axis=0)
         tables = [metrics.alphas(excess[n], self.observed, self.periods_per_year) for n in excess]
-        return pd.concat(tables, keys=list(excess), names=["strategy"])
+        return pd.concat(dict(zip(excess.columns, tables, strict=True)), names=["strategy"])
 
     def weights(self, name: str) -> pd.DataFrame:
         """Decision dates × assets ever held. The last row is the latest portfolio decided."""
@@ -106,7 +106,8 @@ class Result:
     def load(cls, folder: str | PathLike[str]) -> "Result":
         """Read what `save` wrote. No code in the folder is run."""
         fields = storage.load(Path(folder))
-        return cls(**fields | {"repairs": repair_table(Repair(**r) for r in fields["repairs"])})
+        fields["repairs"] = repair_table(Repair(**row) for row in fields["repairs"])
+        return cls(**fields)
 
     @staticmethod
     def _wide(

@@ -88,7 +88,7 @@ class Component(Settings):
     @model_serializer
     def _with_name(self) -> dict[str, Any]:
         # By default pydantic dumps only the fields of the declared type, which has none.
-        return {"use": installed().name_of(type(self))} | _plain(self._parameters())
+        return {"use": installed().name_of(type(self)), **_plain(self._parameters())}
 
     @model_validator(mode="wrap")
     @classmethod
@@ -111,6 +111,8 @@ def explain(error: ValidationError) -> str:
     """Pydantic's findings as one plain message that names each key."""
     found: dict[str, list[str]] = {}
     for problem in error.errors():
+        if problem["type"] == "default_factory_not_called":
+            continue
         # The other parts of a location are the branches of a union.
         path = [str(p) for p in problem["loc"] if "[" not in str(p) and p not in _BRANCHES]
         if problem["type"] == "value_error":

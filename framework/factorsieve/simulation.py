@@ -1,5 +1,7 @@
 """A simulated stock market, for the demo, tests and benchmarks. It says nothing about real ones."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -16,8 +18,8 @@ def simulate_market(
     rng = np.random.default_rng(seed)
     persistence = rng.uniform(0.9, 0.99, characteristics).astype(np.float32)
     levels = rng.standard_normal((periods, assets, characteristics), dtype=np.float32)
-    for t in range(1, periods):
-        levels[t] = persistence * levels[t - 1] + np.sqrt(1 - persistence**2) * levels[t]
+    for before, now in pairwise(levels):
+        now[:] = persistence * before + np.sqrt(1 - persistence**2) * now
 
     a, b, c, d = (np.tanh(levels[..., i % characteristics]) for i in range(4))
     loadings = np.stack([1 + 0.3 * a, a, b, c, np.abs(d) - 0.55, b * c], axis=-1)

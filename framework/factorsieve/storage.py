@@ -74,7 +74,8 @@ def load(folder: Path) -> dict[str, Any]:
             raise ValueError("it was saved by a newer factorsieve; upgrade to read it")
         fields = {name: manifest[name] for name in ("settings", "data", "versions", "repairs")}
         for name in _CSV:
-            table = pd.read_csv(folder / f"{name}.csv", index_col=0, float_precision="round_trip")
+            table = pd.read_csv(folder / f"{name}.csv", index_col=0, dtype=object)
+            table = table.astype(int if name == "kappa" else float)  # exact to the last digit
             table.index = pd.to_datetime(table.index, format="%Y-%m-%d").as_unit("us")
             # The manifest has the names as typed; the header has them safe for spreadsheets.
             fields[name] = table.set_axis(pd.Index(manifest["columns"][name], dtype=str), axis=1)

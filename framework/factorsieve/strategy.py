@@ -23,7 +23,7 @@ DEFAULTS: dict[str, Any] = {
 
 
 def _default(kind: str) -> Any:
-    return Field(DEFAULTS[kind], validate_default=True)
+    return Field(default=DEFAULTS[kind], validate_default=True)
 
 
 def _default_generator(parts: dict[str, Any]) -> Any:

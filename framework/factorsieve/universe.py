@@ -22,7 +22,7 @@ class Universe(Settings):
     """Floors on columns, such as `{"price": 5}`."""
     history: PositiveInt | None = None
     """Require returns over this many latest periods."""
-    coverage: float = Field(0.975, gt=0, le=1)
+    coverage: float = Field(default=0.975, gt=0, le=1)
     """The share of `history` that must be present."""
 
     @model_validator(mode="after")

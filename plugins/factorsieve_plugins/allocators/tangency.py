@@ -59,7 +59,7 @@ class Tangency(Allocator):
             portfolios = portfolios.sort_index()
         weights = portfolios.to_numpy() @ self._factor_weights(factors, forecast, order, kappas)
         weights = self._scale(keep_largest(weights, self.max_positions))
-        return pd.DataFrame(weights, portfolios.index, kappas, copy=False)
+        return pd.DataFrame(weights, portfolios.index, list(kappas), copy=False)
 
     def _factor_weights(
         self, factors: Factors, forecast: Forecast, order: pd.Index, kappas: Sequence[int]

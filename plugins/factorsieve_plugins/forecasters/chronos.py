@@ -17,7 +17,7 @@ class Chronos(OnDevice, Forecaster):
     paths: ClassVar[frozenset[str]] = frozenset({"model"})
 
     model: str = "amazon/chronos-bolt-base"
-    """A name on Hugging Face, such as `amazon/chronos-bolt-tiny` or `amazon/chronos-2`, or a folder."""
+    """A folder, or a name on Hugging Face: `amazon/chronos-bolt-tiny`, `amazon/chronos-2`..."""
     levels: Levels = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
     """Only levels that the model was trained on: for Bolt, the deciles."""
     context: PositiveInt | None = None

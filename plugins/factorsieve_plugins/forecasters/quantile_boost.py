@@ -24,7 +24,7 @@ class QuantileBoost(Forecaster):
     """One model for all standardised factors, trained at each refit. False is the paper's
     scheme: a model per factor, trained on every date."""
     trees: PositiveInt = 50
-    depth: int = Field(3, ge=1, le=16)
+    depth: int = Field(default=3, ge=1, le=16)
     learning_rate: PositiveFloat = 0.05
     levels: Levels = (0.05, 0.5, 0.95)
     """The centre is the median, which is fitted whether or not it is listed."""

@@ -20,19 +20,19 @@ class CAEModel(ManagedModel):
 
 
 class CAE(OnDevice, OnManagedPortfolios):
-    """Conditional autoencoder: loadings from a network of characteristics, many experts averaged."""
+    """Conditional autoencoder: loadings are a network of the characteristics."""
 
     factors: PositiveInt = 50
     """K. It may exceed the number of characteristics."""
-    experts: PositiveInt = 16
+    experts: PositiveInt = 8
     """Networks trained from different starting points. The paper has 50."""
-    hidden: tuple[PositiveInt, ...] = Field((32, 16), min_length=1)
+    hidden: tuple[PositiveInt, ...] = Field(default=(32, 16), min_length=1)
     """The widths of the loading network's ReLU layers."""
     learning_rate: PositiveFloat = 1e-3
-    l1: float = Field(1e-5, ge=0)
-    """The penalty for monthly returns. At other frequencies it is scaled as their variance is."""
+    l1: float = Field(default=1e-6, ge=0)
+    """For monthly returns; at other frequencies it scales as variance does. The paper has 1e-5."""
     batch_size: PositiveInt | None = None
-    """Rows in a step. By default a fiftieth of the training rows, within 256 to 10,000."""
+    """Rows in a step. By default a fiftieth of the training rows, within 1,024 to 10,000."""
     max_epochs: PositiveInt = 200
     patience: PositiveInt = 5
     """An expert stops after this many epochs without a lower validation error."""
@@ -67,7 +67,7 @@ class CAE(OnDevice, OnManagedPortfolios):
             architecture,
             self.learning_rate,
             self.l1 * 12 / per_year,
-            self.batch_size or int(np.clip(training.known.numel() // 50, 256, 10_000)),
+            self.batch_size or int(np.clip(training.known.numel() // 50, 1024, 10_000)),
             self.max_epochs,
             self.patience,
         )

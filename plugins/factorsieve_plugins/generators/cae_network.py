@@ -91,7 +91,9 @@ class Stack:
             hidden, errors = self._forward(chunk)
             d_readout[:, -1, chunk] = errors.sum(2)
             errors = errors.to(self.first.dtype)[:, None]
-            d_readout[:, :-1, chunk] = (hidden[-1].unflatten(2, errors.shape[2:]) * errors).sum(3)
+            d_readout[:, :-1, chunk] = (
+                torch.unflatten(hidden[-1], 2, errors.shape[2:]) * errors
+            ).sum(3)
             delta = _gate((self.slopes[:, :, chunk] * errors).flatten(2), hidden[-1])
             for i in reversed(range(len(self.middle))):
                 d_middle[i][..., :-1] += delta @ hidden[i].mT
@@ -111,7 +113,7 @@ class Stack:
         hidden = [_relu(first.view(self.experts, -1, first.shape[1]))]
         for weight, bias in self.middle:
             hidden.append(_relu(torch.baddbmm(bias, weight, hidden[-1])))
-        fitted = (hidden[-1].unflatten(2, known.shape) * self.slopes[:, :, chunk]).sum(1)
+        fitted = (torch.unflatten(hidden[-1], 2, known.shape) * self.slopes[:, :, chunk]).sum(1)
         return hidden, (self.intercepts[:, chunk] - returns).add_(fitted).mul_(known)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -29,7 +30,7 @@ class Architecture:
     @property
     def shapes(self) -> list[tuple[int, int]]:
         widths = [*self.hidden, self.factors]
-        later = [(out, into + 1) for into, out in zip(widths, widths[1:], strict=False)]
+        later = [(out, into + 1) for into, out in pairwise(widths)]
         return [(self.factors, self.inputs), (self.hidden[0], self.inputs), *later]
 
     def blocks(self, stack: _Stack) -> list[_Stack]:
@@ -42,7 +43,7 @@ class Architecture:
     def initial(self, experts: int, rng: np.random.Generator) -> Floats:
         """Uniform on ±1/√inputs, as PyTorch starts a linear layer."""
         bounds = np.concatenate([np.full(out * into, into**-0.5) for out, into in self.shapes])
-        return (bounds * rng.uniform(-1, 1, (experts, len(bounds)))).astype(np.float32)
+        return np.asarray(bounds * rng.uniform(-1, 1, (experts, len(bounds))), dtype=np.float32)
 
 
 @dataclass(frozen=True)

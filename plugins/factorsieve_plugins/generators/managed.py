@@ -32,7 +32,7 @@ class ManagedModel:
         def spread() -> Floats:
             """S + mI: the covariance of x, plus its median variance."""
             sample = np.cov(x, rowvar=False)
-            return sample + np.median(np.diag(sample)) * np.eye(len(sample))
+            return np.asarray(sample + np.median(np.diag(sample)) * np.eye(len(sample)))
 
         @cache
         def loadings() -> pd.DataFrame:
@@ -54,7 +54,7 @@ class ManagedModel:
 class OnManagedPortfolios(Generator):
     """A generator that starts from portfolios managed by characteristics."""
 
-    ridge: float = Field(0.1, ge=0)
+    ridge: float = Field(default=0.1, ge=0)
     """ρ in x = (ZᵀZ/N + ρI)⁻¹Zᵀr/N. The paper's is 0, which takes the pseudo-inverse."""
 
     def check(self, panel: Panel) -> None:

@@ -16,7 +16,7 @@ class Adaptive(Selector):
     """H, the periods that are scored. Until there are so many, κ is K/2."""
     sharpness: PositiveFloat = 1.0
     """λ: the larger, the more the single best κ counts."""
-    inertia: float = Field(2.0, ge=0)
+    inertia: float = Field(default=2.0, ge=0)
     """η, the penalty on moving log κ."""
     epsilon: PositiveFloat = 1e-6
     """Added to the downside deviation."""
