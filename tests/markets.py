@@ -34,3 +34,20 @@ def returns_panel(table=None, **options):
         table = pd.DataFrame(table)
         table.index = month_ends(len(table))
     return read_panel(returns_table() if table is None else table, kind="returns", **options)
+
+
+def null_pair(rng, process, periods=120):
+    """Two correlated series with the same law, so with equal variances and Sharpe ratios."""
+    shocks = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], periods)
+    if process == "heavy tails":
+        shocks /= np.sqrt(rng.chisquare(6, (periods, 1)) / 6)
+    elif process == "autoregressive":
+        for t in range(1, periods):
+            shocks[t] += 0.3 * shocks[t - 1]
+    elif process.endswith("garch"):
+        variance = np.ones(2)
+        for t in range(periods):
+            shocks[t] *= np.sqrt(variance)
+            news = np.mean(shocks[t] ** 2) if process == "shared garch" else shocks[t] ** 2
+            variance = 0.15 + 0.1 * news + 0.75 * variance
+    return (0.01 + 0.04 * shocks).T

@@ -21,6 +21,7 @@ from factorsieve.contracts import (
 from factorsieve.covariance import LowRankCovariance
 from factorsieve.cross_section import CrossSection
 from factorsieve.errors import FactorsieveError, InputError, PluginError
+from factorsieve.exhibits import risk_table, top_loadings
 from factorsieve.factors import Factors, Part, is_constant
 from factorsieve.forecast import Forecast
 from factorsieve.hookspecs import hookimpl
@@ -34,8 +35,8 @@ from factorsieve.strategy import Ensemble, Strategy, recommended
 from factorsieve.universe import Universe
 
 __all__ = [
-    "BENCHMARK_ASSET",
     "Allocator",
+    "BENCHMARK_ASSET",
     "Bools",
     "Combiner",
     "Component",
@@ -74,6 +75,8 @@ __all__ = [
     "keep_largest",
     "recommended",
     "record_repair",
+    "risk_table",
     "scale_to_gross",
     "simulate_market",
+    "top_loadings",
 ]

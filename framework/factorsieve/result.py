@@ -1,17 +1,19 @@
 """What a backtest gives back."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from factorsieve import metrics, storage
 from factorsieve.errors import InputError, suggest
 from factorsieve.periods import FREQUENCIES, When
 from factorsieve.repairs import Repair
+from factorsieve.significance import Difference, Statistic, difference, holm
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,16 +75,54 @@ class Result:
             )
         return returns
 
+    def excess_returns(
+        self, start: When | None = None, end: When | None = None, *, gross: bool = False
+    ) -> pd.DataFrame:
+        """The returns less the risk-free rate."""
+        returns = self.between(start, end, gross=gross)
+        return returns.sub(self.market["risk_free"].loc[returns.index], axis=0)
+
+    def compare(
+        self,
+        baseline: str | None,
+        statistic: Statistic = "sharpe",
+        strategies: Sequence[str] | None = None,
+        *,
+        gross: bool = False,
+    ) -> pd.DataFrame:
+        """Ledoit and Wolf's bootstrap test of each strategy against a baseline.
+
+        The baseline is a strategy, `"benchmark"`, or None to test Sharpe ratios against zero.
+        `estimate`, with its 95% interval from `low` to `high`, is the difference in annualised
+        Sharpe ratio or in log variance. `holm` corrects `p_value` for the strategies compared.
+        """
+        excess = self.excess_returns(gross=gross)
+        names = [name for name in excess.columns if name != baseline]
+        names = names if strategies is None else list(strategies)
+        if "benchmark" in self.market:
+            excess["benchmark"] = self.market["benchmark"] - self.market["risk_free"]
+        for name in [*names, *([] if baseline is None else [baseline])]:
+            if name not in excess:
+                raise InputError(f"The result has no {name!r}. {suggest(name, excess.columns)}")
+        other = None if baseline is None else excess[baseline].to_numpy()
+        rows = [
+            difference(excess[name].to_numpy(), other, statistic, np.random.default_rng(0))
+            for name in names
+        ]
+        table = pd.DataFrame(rows, pd.Index(names, name="strategy"), list(Difference._fields))
+        if statistic == "sharpe":
+            table[["estimate", "low", "high"]] *= np.sqrt(self.periods_per_year)
+        return table.assign(holm=holm(table["p_value"].to_numpy(float)))
+
     def alphas(
         self, start: When | None = None, end: When | None = None, *, gross: bool = False
     ) -> pd.DataFrame:
         """Each strategy's alpha and Newey–West t-statistic as the observed factors are added."""
         if self.observed.columns.empty:
             raise InputError("Alphas need observed factors. Give read_panel some as `factors`.")
-        returns = self.between(start, end, gross=gross)
-        excess = returns.sub(self.market["risk_free"].loc[returns.index], axis=0)
+        excess = self.excess_returns(start, end, gross=gross)
         tables = [metrics.alphas(excess[n], self.observed, self.periods_per_year) for n in excess]
-        return pd.concat(dict(zip(excess.columns, tables, strict=True)), names=["strategy"])
+        return pd.DataFrame(pd.concat(tables, keys=list(excess), names=["strategy"]))
 
     def weights(self, name: str) -> pd.DataFrame:
         """Decision dates × assets ever held. The last row is the latest portfolio decided."""

@@ -115,7 +115,7 @@ def recommended(
     }
     # Spelt out in full, so that the yardstick stays put when defaults change.
     control: dict[str, Any] = {
-        "generator": {"use": "managed", "ridge": 0.1},
+        "generator": {"use": "managed", "ridge": 0.1, "shrinkage": 1},
         "forecaster": "bootstrap",
         "selector": "all",
         "allocator": {"use": "tangency", "gross": 2, "max_positions": 300, "equal_legs": False},

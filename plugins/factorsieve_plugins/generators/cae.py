@@ -80,4 +80,4 @@ class CAE(OnDevice, OnManagedPortfolios):
                 "training never improved an expert, so it kept its random start", untrained
             )
         weights = self.normalised(panel, experts.aligned_encoder(managed), numbered(self.factors))
-        return CAEModel(weights, self.ridge, experts)
+        return CAEModel(weights, self.ridge, self.shrinkage, experts)

@@ -20,6 +20,7 @@ class ManagedModel:
     weights: pd.DataFrame
     """W, factors × P."""
     ridge: float
+    shrinkage: float
     exposures: Callable[[Floats], Floats] = np.asarray
     """From Z to the assets × P matrix B for which the model's returns are B·x."""
 
@@ -32,7 +33,7 @@ class ManagedModel:
         def spread() -> Floats:
             """S + mI: the covariance of x, plus its median variance."""
             sample = np.cov(x, rowvar=False)
-            return np.asarray(sample + np.median(np.diag(sample)) * np.eye(len(sample)))
+            return np.asarray(sample + self.shrinkage * np.median(np.diag(sample)) * np.eye(len(sample)))
 
         @cache
         def loadings() -> pd.DataFrame:
@@ -56,6 +57,8 @@ class OnManagedPortfolios(Generator):
 
     ridge: float = Field(default=0.1, ge=0)
     """ρ in x = (ZᵀZ/N + ρI)⁻¹Zᵀr/N. The paper's is 0, which takes the pseudo-inverse."""
+    shrinkage: float = Field(default=1.0, ge=0)
+    """The multiple of m in the factor covariance W(S + mI)Wᵀ. The paper's is 0."""
 
     def check(self, panel: Panel) -> None:
         if panel.characteristic_names.empty:
@@ -83,4 +86,4 @@ class Managed(OnManagedPortfolios):
 
     def fit(self, panel: Panel, previous: Any, rng: np.random.Generator) -> ManagedModel:
         names = panel.section.columns
-        return ManagedModel(self.normalised(panel, np.eye(len(names)), names), self.ridge)
+        return ManagedModel(self.normalised(panel, np.eye(len(names)), names), self.ridge, self.shrinkage)

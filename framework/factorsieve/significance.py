@@ -1,0 +1,170 @@
+"""Ledoit and Wolf's tests for a difference in Sharpe ratio (2008) or in variance (2011).
+
+Both use a studentised circular block bootstrap, so they hold for returns that are heavy-tailed,
+correlated with each other and dependent over time. Arrays here are periods × samples × 2.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from factorsieve.arrays import Floats
+from factorsieve.errors import InputError, suggest
+
+Statistic = Literal["variance", "sharpe"]
+BLOCK_SIZES = (1, 3, 6, 10)
+_SHORTEST = 24
+
+
+class Difference(NamedTuple):
+    """The first series' statistic less the second's: log variance, or Sharpe ratio per period."""
+
+    estimate: float
+    low: float
+    high: float
+    """The ends of the 95% interval."""
+    p_value: float
+    """Two-sided, for the hypothesis of no difference."""
+    block_size: int
+
+
+def difference(
+    first: Floats,
+    second: Floats | None,
+    statistic: Statistic,
+    rng: np.random.Generator,
+    *,
+    block_sizes: Sequence[int] = BLOCK_SIZES,
+    resamples: int = 4999,
+) -> Difference:
+    """Test two series of excess returns, with the block size calibrated among `block_sizes`.
+
+    With `second` None, the first's own statistic is tested against zero. Everything is NaN for
+    a series that is constant or shorter than 24 periods.
+    """
+    if statistic not in get_args(Statistic):
+        raise InputError(
+            f"{statistic!r} cannot be tested. {suggest(statistic, get_args(Statistic))}"
+        )
+    pair = np.column_stack([first] if second is None else [first, second])[:, None]
+    if len(pair) < _SHORTEST or np.ptp(pair, axis=0).min() < 1e-12:
+        return Difference(np.nan, np.nan, np.nan, np.nan, 0)
+    estimate, error = (float(each[0]) for each in _studentise(pair, statistic))
+    if error < 1e-9:  # one series is a multiple of the other
+        return Difference(estimate, estimate, estimate, float(abs(estimate) < 1e-9), 0)
+    sizes = [size for size in block_sizes if size <= len(pair) // 4] or [1]
+    size = sizes[0] if len(sizes) == 1 else _calibrate(pair, estimate, statistic, sizes, rng)
+    distances = _bootstrap(pair, statistic, size, resamples, rng)[:, 0]
+    reach = error * float(np.quantile(distances, 0.95, method="higher"))
+    p_value = (np.sum(distances >= abs(estimate) / error) + 1) / (resamples + 1)
+    return Difference(estimate, estimate - reach, estimate + reach, float(p_value), size)
+
+
+def holm(p_values: Floats) -> Floats:
+    """Holm's step-down correction for the chance of any false rejection. NaN is not counted."""
+    order = np.argsort(p_values)[: np.sum(~np.isnan(p_values))]
+    corrected = np.full(len(p_values), np.nan)
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1)
+
+
+def _moments(pair: Floats) -> Floats:
+    return np.concatenate([pair, pair**2], axis=-1)
+
+
+def _value_and_gradient(moments: Floats, statistic: Statistic) -> tuple[Floats, Floats]:
+    """The difference as a function of the first and second moments."""
+    mean, square = np.split(moments, 2, axis=-1)
+    variance, signs = np.maximum(square - mean**2, 1e-30), np.array([1, -1])[: mean.shape[-1]]
+    if statistic == "variance":
+        values, slopes = np.log(variance), (-2 * mean / variance, 1 / variance)
+    else:
+        values, slopes = (
+            mean / np.sqrt(variance),
+            (square / variance**1.5, -mean / variance**1.5 / 2),
+        )
+    return values @ signs, np.concatenate([signs * slope for slope in slopes], axis=-1)
+
+
+def _studentise(pair: Floats, statistic: Statistic) -> tuple[Floats, Floats]:
+    """Each sample's difference, and its standard error by the delta method."""
+    moments = _moments(pair)
+    value, gradient = _value_and_gradient(moments.mean(axis=0), statistic)
+    influence = ((moments - moments.mean(axis=0)) * gradient).sum(axis=-1)
+    return value, np.sqrt(_long_run_variance(influence) / (len(pair) - moments.shape[-1]))
+
+
+def _long_run_variance(series: Floats) -> Floats:
+    """Andrews and Monahan's estimate: AR(1) prewhitening, then the quadratic spectral kernel."""
+
+    def persistence(x: Floats) -> Floats:
+        slope = (x[1:] * x[:-1]).sum(axis=0) / np.maximum((x[:-1] ** 2).sum(axis=0), 1e-300)
+        return np.asarray(np.clip(slope, -0.97, 0.97))
+
+    slope = persistence(series)
+    white = series[1:] - slope * series[:-1]
+    left, count = persistence(white), len(white)
+    bandwidth = np.maximum(1.3221 * (4 * left**2 / (1 - left) ** 4 * count) ** 0.2, 1e-3)
+    z = 1.2 * np.pi * np.arange(1, count)[:, None] / bandwidth
+    kernel = 3 / z**2 * (np.sin(z) / z - np.cos(z))
+    spectrum = np.abs(np.fft.rfft(white, 2 * count, axis=0)) ** 2
+    covariances = np.fft.irfft(spectrum, axis=0)[:count] / count
+    total = covariances[0] + 2 * (kernel * covariances[1:]).sum(axis=0)
+    return np.asarray(np.maximum(total, 0) / (1 - slope) ** 2)
+
+
+def _bootstrap(
+    pair: Floats, statistic: Statistic, size: int, resamples: int, rng: np.random.Generator
+) -> Floats:
+    """|Δ* − Δ| / s(Δ*), resamples × samples.
+
+    A resample is a count of how often each block is drawn, and both Δ* and its standard error
+    follow from sums over blocks, so all resamples are two matrix products.
+    """
+    moments, periods, blocks = _moments(pair), len(pair), len(pair) // size
+    centre = moments.mean(axis=0)
+    means = np.mean([np.roll(moments - centre, -step, axis=0) for step in range(size)], axis=0)
+    starts = (
+        rng.integers(periods, size=(resamples, blocks)) + periods * np.arange(resamples)[:, None]
+    )
+    shares = (
+        np.bincount(starts.ravel(), minlength=resamples * periods).reshape(-1, periods) / blocks
+    )
+    shifts = np.tensordot(shares, means, 1)
+    squares = np.tensordot(shares, means[..., None] * means[..., None, :], 1)
+    value, gradient = _value_and_gradient(centre + shifts, statistic)
+    spread = np.einsum("msi,msij,msj->ms", gradient, squares, gradient)
+    spread -= (gradient * shifts).sum(axis=-1) ** 2
+    distance = np.abs(value - _value_and_gradient(centre, statistic)[0])
+    return np.asarray(distance / np.sqrt(np.maximum(spread, 1e-30) / blocks))
+
+
+def _calibrate(
+    pair: Floats, truth: float, statistic: Statistic, sizes: Sequence[int], rng: np.random.Generator
+) -> int:
+    """The block size whose 95% interval covers most nearly 95% of series that mimic the data."""
+    samples = _mimic(pair[:, 0], 500, rng)
+    estimates, errors = _studentise(samples, statistic)
+
+    def miss(size: int) -> float:
+        reach = errors * np.quantile(_bootstrap(samples, statistic, size, 199, rng), 0.95, axis=0)
+        return float(abs(np.mean(np.abs(estimates - truth) <= reach) - 0.95))
+
+    return min(sizes, key=miss)
+
+
+def _mimic(returns: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """A VAR(1) whose residuals are resampled by the stationary bootstrap, mean block length 5."""
+    design = np.column_stack([np.ones(len(returns) - 1), returns[:-1]])
+    coefficients = np.linalg.lstsq(design, returns[1:])[0]
+    residuals = returns[1:] - design @ coefficients
+    burn_in = 50
+    jumps = rng.random((burn_in + len(returns), count)) < 1 / 5
+    landings = rng.integers(len(residuals), size=jumps.shape)
+    samples = np.empty((*jumps.shape, returns.shape[1]))
+    place, state = landings[0], returns.mean(axis=0)
+    for t, (jump, landing) in enumerate(zip(jumps, landings, strict=True)):
+        place = np.where(jump, landing, (place + 1) % len(residuals))
+        state = samples[t] = coefficients[0] + state @ coefficients[1:] + residuals[place]
+    return samples[burn_in:]
