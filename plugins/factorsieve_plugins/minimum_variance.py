@@ -31,7 +31,7 @@ def positive_specific(root: Floats, specific: Floats) -> Floats:
     variances = np.einsum("ik,ik->i", root, root) + specific
     floor = JITTER * np.maximum(variances, JITTER * (variances.mean() or 1.0))
     record_repair("a residual variance near zero was raised", (specific < floor).sum())
-    return np.maximum(specific, floor)
+    return np.asarray(np.maximum(specific, floor))
 
 
 def dense_optimum(covariance: Floats, means: Floats, long_only: bool) -> Floats:

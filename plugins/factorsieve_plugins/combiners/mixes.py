@@ -1,11 +1,14 @@
 """Member weights from the members' out-of-sample returns."""
 
+from abc import abstractmethod
+
 import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat
 
 from factorsieve import Combiner, Floats, record_repair, scale_to_gross
 from factorsieve_plugins.invertible import invertible
+from factorsieve_plugins.minimum_variance import dense_minimum_variance, dense_optimum
 
 
 class EqualMix(Combiner):
@@ -15,11 +18,11 @@ class EqualMix(Combiner):
         return pd.Series(1 / returns.shape[1], returns.columns)
 
 
-class TangencyMix(Combiner):
-    """The mix of members with the highest Sharpe ratio so far."""
+class OnCovariance(Combiner):
+    """A mix that needs the members' covariance, and is equal until that can be estimated."""
 
     long_only: bool = True
-    """Weights are not negative and sum to 1. Otherwise their absolute values sum to 1."""
+    """Weights are not negative and sum to 1."""
     warm_up: int = Field(12, ge=2)
     """Weights are equal until there are this many periods."""
     jitter: PositiveFloat = 1e-4
@@ -32,20 +35,22 @@ class TangencyMix(Combiner):
         covariance = invertible(np.atleast_2d(np.cov(values, rowvar=False)), self.jitter)
         return pd.Series(self._weights(covariance, values.mean(axis=0)), returns.columns)
 
+    @abstractmethod
+    def _weights(self, covariance: Floats, means: Floats) -> Floats: ...
+
+
+class TangencyMix(OnCovariance):
+    """The mix of members with the highest Sharpe ratio so far. Absolute weights sum to 1."""
+
     def _weights(self, covariance: Floats, means: Floats) -> Floats:
-        if not self.long_only:
-            return scale_to_gross(np.linalg.solve(covariance, means), 1)
-        if means.max() <= 0:
+        if self.long_only and means.max() <= 0:
             record_repair("no member had a positive mean, so the mix has minimum variance")
             means = np.ones(len(means))
-        return long_only_direction(covariance, means)
+        return scale_to_gross(dense_optimum(covariance, means, self.long_only), 1)
 
 
-def long_only_direction(covariance: Floats, means: Floats) -> Floats:
-    """argmin ½wᵀΣw − μᵀw over w ≥ 0, scaled to sum to 1. With μ = 1 it has minimum variance."""
-    from scipy.linalg import solve_triangular
-    from scipy.optimize import nnls
+class MinVarianceMix(OnCovariance):
+    """The mix of members with the least variance so far. Weights sum to 1."""
 
-    root = np.linalg.cholesky(covariance / np.diag(covariance).mean())
-    target = solve_triangular(root, means / np.abs(means).max(), lower=True)
-    return scale_to_gross(nnls(root.T, target, maxiter=30 * len(means))[0], 1)
+    def _weights(self, covariance: Floats, means: Floats) -> Floats:
+        return dense_minimum_variance(covariance, self.long_only)

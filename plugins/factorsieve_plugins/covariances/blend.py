@@ -12,14 +12,14 @@ from factorsieve_plugins.covariances.shrinkage import quadratic_inverse_shrinkag
 class Blend(OnHistory):
     """The generator's factor model averaged with non-linear shrinkage, at today's volatility.
 
-    Both are estimated on returns divided by the volatility that was expected for their period.
+    Both are estimated on returns divided by the volatility at the end of their period.
     """
 
-    factor_share: float = Field(0.5, ge=0, le=1)
+    factor_share: float = Field(default=0.5, ge=0, le=1)
     """The weight of the factor model. At 0, no generator is needed."""
-    recent_share: float = Field(0.5, ge=0, lt=1)
+    recent_share: float = Field(default=0.5, ge=0, lt=1)
     """The weight of the moving average in a variance; the rest is the window's variance."""
-    decay: float = Field(0.94, gt=0, lt=1)
+    decay: float = Field(default=0.94, gt=0, lt=1)
     """The share of the moving average that carries over to the next period."""
 
     @property
@@ -31,7 +31,7 @@ class Blend(OnHistory):
         assets, returns = self.usable(table)
         returns = returns - np.nanmean(returns, axis=0)
         volatility = self._volatility(returns)
-        scores, scale = standardised(centred(returns / volatility[:-1]))
+        scores, scale = standardised(centred(returns / volatility))
         matrix = (1 - self.factor_share) * quadratic_inverse_shrinkage(scores)
         if self.factor_share:
             loadings = factors.loadings.loc[assets, chosen].to_numpy()
@@ -41,13 +41,11 @@ class Blend(OnHistory):
         return pd.DataFrame(matrix * np.outer(today, today), assets, assets, copy=False)
 
     def _volatility(self, returns: Floats) -> Floats:
-        """What was expected for each period, and in a last row for the next one."""
-        steady = variances(centred(returns))
-        squares = (1 - self.decay) * np.where(np.isnan(returns), steady, np.square(returns))
-        moving = np.empty((len(returns) + 1, len(steady)))
-        moving[0] = steady
-        for t, square in enumerate(squares):
-            moving[t + 1] = self.decay * moving[t] + square
+        """Periods × assets. A period's own return counts, which damps outliers."""
+        level = steady = variances(centred(returns))
+        moving = (1 - self.decay) * np.where(np.isnan(returns), steady, np.square(returns))
+        for t in range(len(moving)):
+            level = moving[t] = moving[t] + self.decay * level
         return np.sqrt(self.recent_share * moving + (1 - self.recent_share) * steady)
 
 

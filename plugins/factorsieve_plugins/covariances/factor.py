@@ -20,7 +20,7 @@ class FactorCovariance(OnHistory):
 
     residuals: Literal["diagonal", "shrunk", "poet"] = "diagonal"
     """Drop the residual correlations, shrink them all towards 0, or soft-threshold them."""
-    shrinkage: float | None = Field(None, ge=0, le=1)
+    shrinkage: float | None = Field(default=None, ge=0, le=1)
     """For `shrunk`, the share of each correlation to remove. By default, Ledoit and Wolf's."""
     threshold: PositiveFloat = 0.5
     """For `poet`, C in the threshold C·(√(log N / T) + 1/√N) on the correlations."""

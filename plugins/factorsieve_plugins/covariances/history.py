@@ -10,7 +10,7 @@ from factorsieve import Bools, Covariance, Floats, InputError, record_repair
 class OnHistory(Covariance):
     """A covariance of the assets that have enough returns in the window."""
 
-    coverage: float = Field(0.8, gt=0, le=1)
+    coverage: float = Field(default=0.8, gt=0, le=1)
     """The share of the window's returns that an asset needs. The others get no weight."""
 
     def usable(self, returns: pd.DataFrame) -> tuple[pd.Index, Floats]:
