@@ -28,7 +28,7 @@ class Blend(OnHistory):
 
     def estimate(self, panel: Panel, factors: Factors, chosen: pd.Index) -> pd.DataFrame:
         table = panel.returns_of(factors.loadings.index) if self.factor_share else panel.returns
-        assets, returns = self.usable(table)
+        assets, returns = self.usable_returns(table)
         returns = returns - np.nanmean(returns, axis=0)
         volatility = self._volatility(returns)
         scores, scale = standardised(centred(returns / volatility))

@@ -37,13 +37,14 @@ class FactorCovariance(OnHistory):
             residuals = residuals.reindex(columns=loadings.index)
         kept, moved = split_factors(factors, chosen)
         # The model's returns, since an asset that the factors explain in full is still usable.
-        history = factors.returns.reindex(residuals.index).to_numpy()
-        explained = history @ loadings.to_numpy().T
-        assets, _ = self.usable(
-            pd.DataFrame(residuals.to_numpy() + explained, columns=loadings.index, copy=False)
-        )
-        rows = loadings.index.get_indexer(assets)
-        exposures, deviations = loadings.to_numpy()[rows], centred(residuals.to_numpy()[:, rows])
+        history = factors.returns
+        if not history.index.equals(residuals.index):
+            history = history.reindex(residuals.index)
+        exposures, noise, assets = loadings.to_numpy(), residuals.to_numpy(), loadings.index
+        usable = self.usable(noise + history.to_numpy() @ exposures.T)
+        if not usable.all():
+            exposures, noise, assets = exposures[usable], noise[:, usable], assets[usable]
+        deviations = centred(noise)
         root, rest = exposures @ kept, exposures @ moved
         if self.residuals == "diagonal":
             specific = variances(deviations) + np.square(rest).sum(axis=1)

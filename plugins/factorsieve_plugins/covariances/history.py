@@ -13,9 +13,8 @@ class OnHistory(Covariance):
     coverage: float = Field(default=0.8, gt=0, le=1)
     """The share of the window's returns that an asset needs. The others get no weight."""
 
-    def usable(self, returns: pd.DataFrame) -> tuple[pd.Index, Floats]:
-        """The assets that have enough returns and that move, with those returns."""
-        values = returns.to_numpy()
+    def usable(self, values: Floats) -> Bools:
+        """Whether each column has enough returns, and moves."""
         known = ~np.isnan(values)
         usable: Bools = known.sum(axis=0) >= max(2, self.coverage * len(values) - 1e-9)
         if usable.any():
@@ -31,8 +30,12 @@ class OnHistory(Covariance):
             (~usable).sum(),
         )
         record_repair("a gap took the asset's mean in the covariance", (~known & usable).sum())
-        if usable.all():
-            return returns.columns, values
+        return usable
+
+    def usable_returns(self, returns: pd.DataFrame) -> tuple[pd.Index, Floats]:
+        """The usable assets, and their returns."""
+        values = returns.to_numpy()
+        usable = self.usable(values)
         return returns.columns[usable], values[:, usable]
 
 

@@ -17,7 +17,7 @@ class WithoutFactors(OnHistory):
         return frozenset()
 
     def estimate(self, panel: Panel, factors: Factors, chosen: pd.Index) -> pd.DataFrame:
-        assets, returns = self.usable(panel.returns)
+        assets, returns = self.usable_returns(panel.returns)
         return pd.DataFrame(self.matrix(centred(returns)), assets, assets, copy=False)
 
     @abstractmethod
