@@ -1,8 +1,37 @@
 """Adam on a stack of networks, from which those that have stopped can be dropped."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
+
+
+def adam_step(
+    parameters: Tensor,
+    gradient: Tensor,
+    moments: Sequence[Tensor],
+    steps: Tensor,
+    learning_rate: float,
+) -> None:
+    """Update the parameters, the two moments and the count of steps, all in place."""
+    # The function rather than torch.optim.Adam, whose first use imports the compiler.
+    adam(
+        [parameters],
+        [gradient],
+        [moments[0]],
+        [moments[1]],
+        [],
+        [steps],
+        fused=True,
+        amsgrad=False,
+        beta1=0.9,
+        beta2=0.999,
+        lr=learning_rate,
+        weight_decay=0.0,
+        eps=1e-8,
+        maximize=False,
+    )
 
 
 class StackedAdam:
@@ -15,23 +44,7 @@ class StackedAdam:
         self._steps = torch.zeros((), device=parameters.device)
 
     def step(self, gradient: Tensor) -> None:
-        # The function rather than torch.optim.Adam, whose first use imports the compiler.
-        adam(
-            [self.parameters],
-            [gradient],
-            self._moments[:1],
-            self._moments[1:],
-            [],
-            [self._steps],
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=self.learning_rate,
-            weight_decay=0.0,
-            eps=1e-8,
-            maximize=False,
-        )
+        adam_step(self.parameters, gradient, self._moments, self._steps, self.learning_rate)
 
     def keep(self, rows: Tensor) -> None:
         """Carry on with these networks only."""

@@ -1,45 +1,37 @@
 """Factor models with fixed loadings, for the assets of one fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from factorsieve import Factors, Floats, Panel
+from factorsieve import Bools, Factors, Floats, Panel
 from factorsieve_plugins.generators.normalisation import numbered, unit_gross_scales
 from factorsieve_plugins.generators.window import Window
 
 
 @dataclass(frozen=True)
-class LinearModel:
-    """Factors that are fixed portfolios. It trades the assets of its fit that are still listed."""
+class Exposures:
+    """r = intercepts + loadings·f + residual. It describes the assets that are still listed."""
 
     assets: pd.Index
-    date: pd.Timestamp
-    mean: Floats
-    portfolios: Floats
-    """Assets × factors, each at gross exposure 1."""
-    loadings: Floats
     intercepts: Floats
+    loadings: Floats
 
-    @staticmethod
-    def fitted(window: Window, date: pd.Timestamp, portfolios: Floats) -> "LinearModel":
-        """Normalise the portfolios, and regress each asset on their returns."""
-        filled = np.where(np.isnan(window.returns), window.mean, window.returns)
-        portfolios = portfolios * unit_gross_scales(portfolios, filled @ portfolios)
-        intercepts, loadings = regress(window.returns, filled @ portfolios)
-        return LinearModel(window.assets, date, window.mean, portfolios, loadings, intercepts)
-
-    def factors(self, panel: Panel) -> Factors:
-        names = numbered(self.portfolios.shape[1])
-        returns = panel.returns_of(self.assets).to_numpy()
-        # Since the fit the portfolios have been live, and a missing return has earned nothing.
-        gaps = np.where((panel.dates <= self.date)[:, None], self.mean, 0.0)
-        history = np.where(np.isnan(returns), gaps, returns) @ self.portfolios
+    def factors(
+        self,
+        panel: Panel,
+        history: pd.DataFrame,
+        portfolios: Floats | None = None,
+        codes: Callable[[], Floats] | None = None,
+    ) -> Factors:
+        """`history` holds the factor returns, which are also f unless `codes` gives it."""
+        names, drivers = history.columns, cache(codes or history.to_numpy)
 
         @cache
-        def listed() -> tuple[np.typing.NDArray[np.bool_], pd.Index]:
+        def listed() -> tuple[Bools, pd.Index]:
             still = panel.listed.get_indexer(self.assets) >= 0
             return still, self.assets[still]
 
@@ -47,15 +39,50 @@ class LinearModel:
             return pd.DataFrame(values[listed()[0]], listed()[1], names, copy=False)
 
         def residuals() -> pd.DataFrame:
-            values = returns - self.intercepts - history @ self.loadings.T
-            return pd.DataFrame(values[:, listed()[0]], panel.dates, listed()[1], copy=False)
+            still, assets = listed()
+            fitted = self.intercepts[still] + drivers() @ self.loadings[still].T
+            values = panel.returns_of(assets).to_numpy() - fitted
+            return pd.DataFrame(values, panel.dates, assets, copy=False)
+
+        def covariance() -> pd.DataFrame:
+            return pd.DataFrame(np.atleast_2d(np.cov(drivers(), rowvar=False)), names, names)
 
         return Factors(
-            pd.DataFrame(history, panel.dates, names, copy=False),
-            portfolios=lambda: by_asset(self.portfolios),
+            history,
+            portfolios=None if portfolios is None else lambda: by_asset(portfolios),
             loadings=lambda: by_asset(self.loadings),
             residuals=residuals,
+            covariance=covariance,
         )
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    """Factors that are fixed portfolios. It trades the assets of its fit that are still listed."""
+
+    date: pd.Timestamp
+    mean: Floats
+    portfolios: Floats
+    """Assets × factors, each at gross exposure 1."""
+    exposures: Exposures
+
+    @staticmethod
+    def fitted(window: Window, date: pd.Timestamp, portfolios: Floats) -> "LinearModel":
+        """Normalise the portfolios, and regress each asset on their returns."""
+        portfolios = portfolios * unit_gross_scales(portfolios, window.filled @ portfolios)
+        exposures = Exposures(window.assets, *regress(window.returns, window.filled @ portfolios))
+        return LinearModel(date, window.mean, portfolios, exposures)
+
+    def history(self, panel: Panel) -> pd.DataFrame:
+        """What the portfolios earned in each period of the panel."""
+        returns = panel.returns_of(self.exposures.assets).to_numpy()
+        # Since the fit the portfolios have been live, and a missing return has earned nothing.
+        gaps = np.where((panel.dates <= self.date)[:, None], self.mean, 0.0)
+        values = np.where(np.isnan(returns), gaps, returns) @ self.portfolios
+        return pd.DataFrame(values, panel.dates, numbered(values.shape[1]), copy=False)
+
+    def factors(self, panel: Panel) -> Factors:
+        return self.exposures.factors(panel, self.history(panel), self.portfolios)
 
 
 def regress(returns: Floats, factors: Floats) -> tuple[Floats, Floats]:

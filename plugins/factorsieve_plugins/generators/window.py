@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from factorsieve import Floats, Generator, InputError, Panel, Schedule, record_repair
+from factorsieve import Bools, Floats, Generator, InputError, Panel, Schedule, record_repair
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,26 @@ class Window:
     def deviation(self) -> Floats:
         return np.asarray(np.nanstd(self.returns, axis=0, ddof=1))
 
+    @property
+    def filled(self) -> Floats:
+        """The returns, with the asset's mean in each gap."""
+        return np.where(np.isnan(self.returns), self.mean, self.returns)
+
     def standardise(self, returns: Floats) -> Floats:
         """Returns in this window's units. A gap takes the asset's mean, which is 0."""
         return np.nan_to_num((returns - self.mean) / self.deviation)
+
+
+def moves(returns: Floats) -> Bools:
+    """Whether each asset has two returns that differ."""
+    return np.asarray(np.fmax.reduce(returns, axis=0) - np.fmin.reduce(returns, axis=0) > 1e-12)
 
 
 def usable_window(panel: Panel, coverage: float) -> Window:
     """The universe's assets that have that share of the window's returns, and that move."""
     returns = panel.returns.to_numpy()
     known = ~np.isnan(returns)
-    spread = np.fmax.reduce(returns, axis=0) - np.fmin.reduce(returns, axis=0)
-    usable = (known.sum(axis=0) >= max(2, coverage * len(returns) - 1e-9)) & (spread > 1e-12)
+    usable = (known.sum(axis=0) >= coverage * len(returns) - 1e-9) & moves(returns)
     if not usable.any():
         raise InputError(
             f"no asset has {coverage:.0%} of the window's {len(returns)} returns. "

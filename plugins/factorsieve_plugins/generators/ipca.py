@@ -1,0 +1,162 @@
+"""Instrumented principal components, of Kelly, Pruitt and Su: r = ZΓf + residual."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveFloat, PositiveInt
+
+from factorsieve import (
+    CrossSection,
+    Factors,
+    Floats,
+    Generator,
+    InputError,
+    Panel,
+    Period,
+    record_repair,
+)
+from factorsieve_plugins.generators.managed import Managed
+from factorsieve_plugins.generators.normalisation import numbered, unit_gross_scales
+from factorsieve_plugins.generators.pca import principal_directions
+
+
+class Moments(NamedTuple):
+    """All that the model needs of a period."""
+
+    listed: Floats
+    """ZᵀZ over every asset, which sets the factor portfolios."""
+    earned: Floats
+    """ZᵀZ over the assets that went on to have a return, which enters the loss."""
+    products: Floats
+    """Zᵀr."""
+
+
+# A cross-section lives as long as its panel, and is followed by the same returns in every cut.
+_MOMENTS: WeakKeyDictionary[CrossSection, Moments] = WeakKeyDictionary()
+
+
+def moments_of(period: Period) -> Moments:
+    if period.section not in _MOMENTS:
+        z = period.section.ranked.astype(np.float64)
+        gram, missing = z.T @ z, z[np.isnan(period.returns)]
+        earned = gram - missing.T @ missing if len(missing) else gram
+        _MOMENTS[period.section] = Moments(gram, earned, np.nan_to_num(period.returns) @ z)
+    return _MOMENTS[period.section]
+
+
+@dataclass(frozen=True)
+class IPCAModel:
+    """Loadings β = ZΓ. The factors are the returns of the portfolios β(βᵀβ)⁺."""
+
+    gamma: pd.DataFrame
+    """Γ, the characteristics and the constant × factors."""
+
+    def history(self, periods: Sequence[Period]) -> Floats:
+        gamma, moments = self.gamma.to_numpy(), [moments_of(period) for period in periods]
+        grams = np.array([gamma.T @ each.listed @ gamma for each in moments])
+        return _solved(grams, np.array([each.products for each in moments]) @ gamma)
+
+    def portfolios(self, section: CrossSection) -> Floats:
+        loadings = section.ranked @ self.gamma.to_numpy()
+        return _solved(loadings.T @ loadings, loadings)
+
+    def factors(self, panel: Panel) -> Factors:
+        periods, section, names = panel.periods, panel.section, self.gamma.columns
+        dates = pd.DatetimeIndex([period.date for period in periods], name=panel.dates.name)
+        returns = pd.DataFrame(self.history(periods), dates, names)
+
+        @cache
+        def loadings() -> pd.DataFrame:
+            return pd.DataFrame(section.ranked @ self.gamma.to_numpy(), section.assets, names)
+
+        return Factors(
+            returns,
+            portfolios=lambda: pd.DataFrame(self.portfolios(section), section.assets, names),
+            loadings=loadings,
+            residuals=lambda: panel.returns.loc[dates] - returns @ loadings().T,
+        )
+
+
+class IPCA(Generator):
+    """Instrumented principal components: loadings that are linear in the characteristics."""
+
+    factors: PositiveInt = 5
+    """K. Data with fewer dimensions gives as many as it has."""
+    constant: bool = True
+    """Let the loadings depend on a constant as well."""
+    max_iterations: PositiveInt = 500
+    tolerance: PositiveFloat = 1e-8
+    """Stop once an iteration raises the explained sum of squares by less than this share."""
+
+    @property
+    def min_periods(self) -> int:
+        return self.factors + 2
+
+    def check(self, panel: Panel) -> None:
+        # It needs of the data just what the managed portfolios, its Zᵀr, need.
+        Managed(ridge=0).check(panel)
+
+    def fit(self, panel: Panel, previous: Any, rng: np.random.Generator) -> IPCAModel:
+        periods, columns = panel.periods, panel.section.columns
+        used = len(columns) - (not self.constant)
+        grams = np.array([moments_of(period).earned[:used, :used] for period in periods])
+        products = np.array([moments_of(period).products[:used] for period in periods])
+        if not products.any():
+            raise InputError("no characteristic varies among assets that have returns. Add some.")
+        basis = _whitening(grams.mean(axis=0))
+        record_repair("a collinear or constant characteristic was left out", used - basis.shape[1])
+        rotation = self._alternate(basis.T @ grams @ basis, products @ basis)
+        lacking = self.factors - rotation.shape[1]
+        record_repair("a factor was dropped, as the data has too few dimensions", lacking)
+
+        gamma = np.zeros((len(columns), rotation.shape[1]))
+        gamma[:used] = np.linalg.qr(basis @ rotation)[0]
+        history = IPCAModel(pd.DataFrame(gamma)).history(periods)
+        # As in the paper: Γ has orthogonal columns, and the factors come largest first.
+        axes = np.linalg.svd(history, full_matrices=False)[2].T
+        gamma = gamma @ axes
+        portfolios = IPCAModel(pd.DataFrame(gamma)).portfolios(panel.section)
+        scales = unit_gross_scales(portfolios, history @ axes)
+        return IPCAModel(pd.DataFrame(gamma / scales, columns, numbered(len(scales))))
+
+    def _alternate(self, grams: Floats, products: Floats) -> Floats:
+        """Least squares for f and for Γ in turn, from the principal components of Zᵀr."""
+        from scipy.linalg import solve
+
+        gamma = principal_directions(products, self.factors)
+        (size, count), periods, explained = gamma.shape, len(grams), 0.0
+        for _ in range(self.max_iterations):
+            targets = products @ gamma
+            factors = _solved(gamma.T @ grams @ gamma, targets)
+            before, explained = explained, float(np.vdot(factors, targets))
+            if explained - before <= self.tolerance * explained:
+                return gamma
+            # Γ's equations are Σ ZᵀZ ⊗ ffᵀ. Whitening f turns only Γ's basis, and steadies them.
+            factors = np.linalg.qr(factors)[0]
+            outer = (factors[:, :, None] * factors[:, None]).reshape(periods, -1)
+            blocks = (grams.reshape(periods, -1).T @ outer).reshape(size, size, count, count)
+            system = blocks.transpose(0, 2, 1, 3).reshape(size * count, -1)
+            system += 1e-10 * np.diag(system).mean() * np.eye(len(system))
+            solution = solve(system, (products.T @ factors).ravel(), assume_a="pos")
+            gamma = np.linalg.qr(solution.reshape(size, count))[0]
+        record_repair("IPCA stopped at max_iterations before it had converged")
+        return gamma
+
+
+def _whitening(gram: Floats) -> Floats:
+    """Combinations of the characteristics that are orthonormal under `gram`."""
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > 1e-10 * values[-1]
+    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))
+
+
+def _solved(grams: Floats, rows: Floats) -> Floats:
+    """G⁺x for each row x. Rank is judged on the correlations, as a factor's scale is arbitrary."""
+    scale = np.sqrt(np.maximum(np.diagonal(grams, axis1=-2, axis2=-1), 1e-300))
+    inverse = np.linalg.pinv(grams / scale[..., None] / scale[..., None, :], 1e-12, hermitian=True)
+    return np.asarray((inverse @ (rows / scale)[..., None])[..., 0] / scale)
