@@ -73,6 +73,14 @@ def _round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
+def _multiply(left: Tensor, right: Tensor, out: Tensor, times: int = 1) -> Tensor:
+    """`times`·left·right into `out`, in the precision of `right`."""
+    if right.dtype == out.dtype:
+        return out.baddbmm_(left, right, beta=0, alpha=times)
+    out.copy_(torch.bmm(left.to(right.dtype), right))
+    return out if times == 1 else out.mul_(times)
+
+
 class Stack:
     """Networks of one layout. Nothing here waits for the device.
 
@@ -80,7 +88,9 @@ class Stack:
     layer of all networks after another, since matrix products write fastest to such blocks.
     """
 
-    def __init__(self, layout: Layout, tasks: list[Task], data: Tensor, state: Tensor) -> None:
+    def __init__(
+        self, layout: Layout, tasks: list[Task], data: Tensor, state: Tensor, dtype: torch.dtype
+    ) -> None:
         self.layout, self.state, self.count = layout, state, len(tasks)
         inputs, self.known = data
         self.complete = all(
@@ -105,6 +115,9 @@ class Stack:
         self.values = [inputs, *buffers(layout.periods)]
         self.trained = [values[..., : layout.training] for values in self.values]
         self.deltas = [*buffers(layout.training)[:-1], self.trained[-1]]
+        # The first layer is most of the work, and the only one large enough to gain from `dtype`.
+        self.operands = [inputs.to(dtype), *self.values[1:]]
+        self.transposed = [self.trained[0].to(dtype).mT, *(each.mT for each in self.trained[1:])]
         self.raw_code = torch.empty_like(self.values[layout.code])
         # With no weights, the last unit gives 2σ(0) = 1 in a tanh layer and 0 in the code.
         self.shifts = [torch.full_like(values[0], -1) for values in self.values]
@@ -133,11 +146,11 @@ class Stack:
         values = self.values
         for layer, weight in enumerate(self.weights[:-1], 1):
             if layer == self.layout.code:
-                torch.bmm(weight, values[layer - 1], out=self.raw_code)
+                _multiply(weight, self.operands[layer - 1], self.raw_code)
                 torch.addcmul(self.shifts[layer], self.raw_code, mask, out=values[layer])
             else:
                 # tanh(a) = 2σ(2a) − 1, and PyTorch's sigmoid is several times faster on a CPU.
-                values[layer].baddbmm_(weight, values[layer - 1], beta=0, alpha=2).sigmoid_()
+                _multiply(weight, self.operands[layer - 1], values[layer], times=2).sigmoid_()
                 torch.add(self.shifts[layer], values[layer], alpha=2, out=values[layer])
         torch.baddbmm(values[0], self.weights[-1], values[-2], beta=-1, out=values[-1])
         if self.complete:
@@ -159,7 +172,7 @@ class Stack:
         """One step of Adam from the errors of the last forward pass, with coupled weight decay."""
         training = self.layout.training
         for layer in reversed(range(len(self.weights))):
-            torch.bmm(self.deltas[layer], self.trained[layer].mT, out=self.slopes[layer])
+            _multiply(self.deltas[layer], self.transposed[layer], self.slopes[layer])
             if not layer:
                 break
             delta = self.deltas[layer - 1]

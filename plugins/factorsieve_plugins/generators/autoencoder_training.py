@@ -34,6 +34,8 @@ class Trainer:
     learning_rate: float
     patience: int
     device: torch.device
+    dtype: torch.dtype = torch.float32
+    """Of the first layer's products. All else is float32."""
 
     def train(self, tasks: Sequence[Task]) -> list[Trained]:
         groups: dict[Layout, list[int]] = defaultdict(list)
@@ -115,7 +117,8 @@ class _Cohort:
         rows = torch.from_numpy(slots).to(device)
         tasks = [self.tasks[slot] for slot in slots]
         state = torch.cat([layer.index_select(1, rows).flatten(1) for layer in self.state], dim=1)
-        stack = Stack(self.layout, tasks, self.data.index_select(1, rows), state)
+        data = self.data.index_select(1, rows)
+        stack = Stack(self.layout, tasks, data, state, self.trainer.dtype)
         least, best_epoch, limit = self.least[rows], self.best_epoch[rows], self.limit[rows]
         ends = {task.epochs for task in tasks}
         steps = torch.full((), float(epochs[0]), device=device)

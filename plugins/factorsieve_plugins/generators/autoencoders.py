@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, product
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -55,8 +55,6 @@ class Autoencoder(OnDevice, Tuned[Setting]):
     operational: ClassVar[frozenset[str]] = OnDevice.operational | Tuned.operational
     symmetric: ClassVar[bool] = True
 
-    precision: Literal["auto", "float32"] = "auto"
-    """These networks are too small to gain from bfloat16, so `auto` is float32."""
     average: bool = False
     """Train every setting on the whole window and average them, instead of choosing one."""
     seeds: PositiveInt = 1
@@ -86,7 +84,7 @@ class Autoencoder(OnDevice, Tuned[Setting]):
         from factorsieve_plugins.generators.autoencoder_training import Trainer
 
         tasks = [task for each in trials for task in self.tasks(each)]
-        trainer = Trainer(self.learning_rate, self.patience, self.placement()[0])
+        trainer = Trainer(self.learning_rate, self.patience, *self.placement())
         results = zip(tasks, trainer.train(tasks), strict=True)
         return [
             [self._encoding(each.window, *pair) for pair in islice(results, len(each.settings))]
