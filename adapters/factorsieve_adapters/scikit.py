@@ -189,7 +189,7 @@ class SklearnGenerator(Wrapper, OnReturns):
     mimicking portfolios.
     """
 
-    estimator: Any = "sklearn.decomposition:FactorAnalysis"
+    estimator: Any = "sklearn.decomposition:PCA"
     """A transformer or pipeline, or its import string. Each fit takes an unfitted copy."""
     factors: PositiveInt = 5
     """K, where the transformer, or a pipeline's last step, leaves `n_components` unset."""

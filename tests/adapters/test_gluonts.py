@@ -18,6 +18,7 @@ from gluonts.torch import SimpleFeedForwardEstimator
 from gluonts.torch.distributions import QuantileOutput
 
 from factorsieve import Forecast, Forecaster, InputError, Strategy, backtest, record_repair
+from factorsieve.checks import conformance_test
 from factorsieve_adapters.gluon import GluonTS, as_gluonts_predictor
 from markets import returns_panel, returns_table
 
@@ -28,6 +29,8 @@ DEEP_AR = GluonTS(
     arguments={"context_length": 6, "hidden_size": 4, "num_layers": 1, "dropout_rate": 0, **BRIEF},
 )
 
+test_predictor_conforms = conformance_test(GluonTS())
+
 
 def rng(seed=0):
     return np.random.default_rng(seed)
@@ -35,6 +38,9 @@ def rng(seed=0):
 
 def network(**options):
     return SimpleFeedForwardEstimator(prediction_length=1, context_length=6, **BRIEF | options)
+
+
+test_estimator_conforms = conformance_test(GluonTS(estimator=network()))
 
 
 def entries(history):

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from factorsieve import InputError, Strategy, backtest
+from factorsieve.checks import conformance_test
 from factorsieve_adapters.scikit import SklearnCovariance, SklearnGenerator, require
 from factorsieve_plugins import PCA
 from factorsieve_plugins.allocators.min_variance import MinVariance
@@ -19,6 +20,12 @@ from markets import returns_panel, returns_table
 PANEL = returns_panel()
 RETURNS = PANEL.returns.to_numpy()
 SCORES = (RETURNS - RETURNS.mean(axis=0)) / RETURNS.std(axis=0, ddof=1)
+
+test_default_generator_conforms = conformance_test(SklearnGenerator())
+test_kernel_conforms = conformance_test(
+    SklearnGenerator(estimator=decomposition.KernelPCA(kernel="rbf"))
+)
+test_covariance_conforms = conformance_test(SklearnCovariance())
 
 
 def factors_of(generator, panel=PANEL, seed=0):

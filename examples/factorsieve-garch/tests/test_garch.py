@@ -6,9 +6,13 @@ from factorsieve_garch import Garch
 from scipy import stats
 
 from factorsieve import Strategy, backtest
+from factorsieve.checks import conformance_test
 from factorsieve_adapters import read_panel
 
 RNG = np.random.default_rng(0)
+
+test_conformance = conformance_test("garch")
+test_conformance_when_short_series_are_fitted = conformance_test(Garch(min_history=10))
 
 
 def clustered(periods=600, columns=2):
