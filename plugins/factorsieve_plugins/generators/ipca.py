@@ -97,6 +97,10 @@ class IPCA(Generator):
     def min_periods(self) -> int:
         return self.factors + 2
 
+    @property
+    def warm_starts(self) -> bool:
+        return False
+
     def check(self, panel: Panel) -> None:
         # It needs of the data just what the managed portfolios, its Zᵀr, need.
         Managed(ridge=0).check(panel)

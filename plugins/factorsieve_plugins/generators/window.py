@@ -61,6 +61,10 @@ class OnReturns(Generator):
     coverage: float = Field(0.8, gt=0, le=1)
     """The share of the window's returns that an asset needs, to be part of a fit."""
 
+    @property
+    def warm_starts(self) -> bool:
+        return False
+
     def default_schedule(self, periods_per_year: int) -> Schedule:
         return Schedule(10 * periods_per_year, max(1, periods_per_year // 12))
 
