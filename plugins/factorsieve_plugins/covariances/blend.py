@@ -21,6 +21,8 @@ class Blend(OnHistory):
     """The weight of the moving average in a variance; the rest is the window's variance."""
     decay: float = Field(default=0.94, gt=0, lt=1)
     """The share of the moving average that carries over to the next period."""
+    oldest_weight: float = Field(default=1.0, gt=0, le=1)
+    """The weight of the window's first period in the correlations. It grows to 1 at the last."""
 
     @property
     def needs(self) -> frozenset[Need]:
@@ -32,6 +34,8 @@ class Blend(OnHistory):
         returns = returns - np.nanmean(returns, axis=0)
         volatility = self._volatility(returns)
         scores, scale = standardised(centred(returns / volatility))
+        weights = np.geomspace(self.oldest_weight, 1, len(scores))
+        scores = standardised(centred(scores * np.sqrt(weights)[:, None]))[0]
         matrix = (1 - self.factor_share) * quadratic_inverse_shrinkage(scores)
         if self.factor_share:
             loadings = factors.loadings.loc[assets, chosen].to_numpy()
