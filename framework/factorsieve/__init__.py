@@ -4,6 +4,7 @@ from factorsieve.accounting import keep_largest, scale_to_gross
 from factorsieve.arrays import Bools, Floats, Ints
 from factorsieve.assembly import Kind, assemble_panel
 from factorsieve.backtesting import backtest
+from factorsieve.cache import Cache
 from factorsieve.contracts import (
     Allocator,
     Combiner,
@@ -27,17 +28,18 @@ from factorsieve.forecast import Forecast
 from factorsieve.hookspecs import hookimpl
 from factorsieve.market import BENCHMARK_ASSET
 from factorsieve.panel import Panel, Period
-from factorsieve.repairs import record_repair
+from factorsieve.repairs import collected_repairs, record_repair
 from factorsieve.result import Result
-from factorsieve.settings import Component, Settings
+from factorsieve.settings import Component, Settings, files_state
 from factorsieve.simulation import simulate_market
 from factorsieve.strategy import Ensemble, Strategy, recommended
 from factorsieve.universe import Universe
 
 __all__ = [
-    "Allocator",
     "BENCHMARK_ASSET",
+    "Allocator",
     "Bools",
+    "Cache",
     "Combiner",
     "Component",
     "Covariance",
@@ -70,6 +72,8 @@ __all__ = [
     "Universe",
     "assemble_panel",
     "backtest",
+    "collected_repairs",
+    "files_state",
     "hookimpl",
     "is_constant",
     "keep_largest",

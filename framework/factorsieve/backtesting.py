@@ -1,11 +1,16 @@
 """`backtest`: plan an experiment, walk through its dates, and collect the result."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from os import PathLike
 from typing import Any
 
 from factorsieve.accounting import CASH
+from factorsieve.cache import Cache
 from factorsieve.calls import recording
 from factorsieve.collection import collect, describe
+from factorsieve.dispatch import Dispatcher
 from factorsieve.panel import Panel
 from factorsieve.periods import When
 from factorsieve.planning import Backtest, Plan, Strategies
@@ -13,6 +18,7 @@ from factorsieve.registry import hooks, installed
 from factorsieve.result import Result
 from factorsieve.strategy import Window, recommended
 from factorsieve.universe import Universe
+from factorsieve.work import one_blas_thread
 
 
 def backtest(
@@ -29,6 +35,8 @@ def backtest(
     missing_return: float = 0.0,
     batch_fits: bool | None = None,
     observers: Iterable[object] = (),
+    cache: Cache | str | PathLike[str] | None = None,
+    executor: Executor | None = None,
 ) -> Result:
     """Walk strategies and ensembles forward through a panel.
 
@@ -46,6 +54,9 @@ def backtest(
         batch_fits: Let generators fit several dates in one call, which shows them later data.
             By default only built-in ones may.
         observers: Objects that implement observer hooks, such as `ProgressBars()`.
+        cache: Where to keep fits and forecasts for later runs. By default they are not kept.
+        executor: Runs fits and forecasts side by side, such as `LocalWorkers(4)`. The result is
+            the same with or without it.
 
     Raises:
         InputError: The data or the settings cannot work.
@@ -63,16 +74,31 @@ def backtest(
         batch_fits=batch_fits,
     )
     relay = hooks([*installed().plugins, *observers])
-    plan = Plan(panel, recommended() if strategies is None else strategies, settings, relay)
+    store = cache if cache is None or isinstance(cache, Cache) else Cache(cache)
+    plan = Plan(panel, recommended() if strategies is None else strategies, settings, relay, store)
     relay.factorsieve_run_started(settings=describe(plan), dates=plan.market.dates[plan.decisions])
-    for t in plan.decisions:
-        step(plan, t)
+    for _ in walk(plan, executor):
+        pass
     result = collect(plan)
     relay.factorsieve_run_finished(result=result)
     return result
 
 
-def step(plan: Plan, t: int) -> None:
+def walk(plan: Plan, executor: Executor | None = None) -> Generator[int, None, None]:
+    """Go through the decision dates, and yield each when it is done."""
+    with ExitStack() as stack:
+        stack.enter_context(one_blas_thread())
+        if plan.cache:
+            stack.callback(plan.cache.trim)
+        dispatcher = executor and stack.enter_context(Dispatcher(executor, plan.feeds.values()))
+        for t in plan.decisions:
+            _step(plan, t)
+            if dispatcher:
+                dispatcher.wait(timeout=0)
+            yield t
+
+
+def _step(plan: Plan, t: int) -> None:
     """Every strategy, and then every ensemble, decides and trades on date t."""
     date, decided = plan.market.dates[t], plan.hooks.factorsieve_decision_made
     for name, run in plan.runs.items():

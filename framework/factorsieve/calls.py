@@ -1,14 +1,15 @@
 """Calls into plugins: their random numbers, their repairs and their errors."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from factorsieve.errors import InputError, PluginError
-from factorsieve.repairs import Repair, recorder
+from factorsieve.repairs import Repair, collected_repairs
 from factorsieve.settings import Component
 
 
@@ -20,20 +21,28 @@ class Caller:
     ) -> None:
         self.label = component.label
         self.strategies = strategies
+        self.seed = seed
         self.repairs = repairs
-        self._stream = f"{seed}|{component.statistical_settings()}"
+        self._settings = component.statistical_settings()
 
     def rng(self, date: pd.Timestamp) -> np.random.Generator:
         """Random numbers that depend on the seed, the component's settings and the date alone."""
-        digest = hashlib.sha256(f"{self._stream}|{date.date()}".encode()).digest()
+        digest = hashlib.sha256(f"{self.seed}|{self._settings}|{date.date()}".encode()).digest()
         return np.random.default_rng(int.from_bytes(digest[:16]))
 
     @contextmanager
     def on(self, date: pd.Timestamp) -> Iterator[None]:
         """Attribute the errors and repairs inside the block to this component and date."""
+        with self.collecting(date) as repairs:
+            yield
+        self.record(date, repairs)
+
+    @contextmanager
+    def collecting(self, date: pd.Timestamp) -> Iterator[list[tuple[str, int]]]:
+        """As `on`, but hand over the repairs, to be recorded whenever the work is used."""
         try:
-            with recording(self.repairs, self.label, self.strategies, date):
-                yield
+            with collected_repairs() as repairs:
+                yield repairs
         except InputError as error:
             raise InputError(f"{self._where(date)}: {error}") from error.__cause__
         except PluginError as error:
@@ -42,21 +51,24 @@ class Caller:
             message = f"{self._where(date)} raised {type(error).__name__}: {error}"
             raise PluginError(message) from error
 
+    def record(self, date: pd.Timestamp, repairs: Iterable[tuple[str, int]]) -> None:
+        """Put repairs into the run's record, for each strategy."""
+        for repair in repairs:
+            self.repairs += [Repair(f"{date:%F}", s, self.label, *repair) for s in self.strategies]
+
     def _where(self, date: pd.Timestamp) -> str:
-        return f"The {self.label} of {', '.join(map(repr, self.strategies))} on {date:%F}"
+        names = ", ".join(map(repr, self.strategies[:3])) + " and more" * (len(self.strategies) > 3)
+        return f"The {self.label} of {names} on {date:%F}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"repairs": []}  # a worker has no use for the run's record
 
 
 @contextmanager
 def recording(
-    repairs: list[Repair], source: str, strategies: Sequence[str], date: pd.Timestamp
+    repairs: list[Repair], source: str, strategies: Iterable[str], date: pd.Timestamp
 ) -> Iterator[None]:
     """Send each `record_repair` inside the block to `repairs`."""
-
-    def record(message: str, times: int) -> None:
-        repairs.extend(Repair(f"{date:%F}", name, source, message, times) for name in strategies)
-
-    token = recorder.set(record)
-    try:
+    with collected_repairs() as made:
         yield
-    finally:
-        recorder.reset(token)
+    repairs += [Repair(f"{date:%F}", name, source, *each) for each in made for name in strategies]

@@ -14,6 +14,7 @@ from factorsieve.loop import StrategyRun
 from factorsieve.planning import Plan
 from factorsieve.registry import installed
 from factorsieve.result import Result, long_table, repair_table
+from factorsieve.scorecard import COLUMNS
 from factorsieve.strategy import Ensemble
 
 _LIBRARIES = {
@@ -75,6 +76,7 @@ def collect(plan: Plan) -> Result:
         elif run.record:
             kappa[name], records[name] = list(run.kappas.values()), run.record.table()
 
+    strategies = {name: run for name, run in runs.items() if isinstance(run, StrategyRun)}
     series = {"risk_free": market.risk_free, "benchmark": market.benchmark}
     return Result(
         returns=outcomes("net"),
@@ -91,15 +93,53 @@ def collect(plan: Plan) -> Result:
         observed=pd.DataFrame(
             market.observed[earned], market.dates[earned], market.observed_names.astype(str)
         ),
+        forecasts=_forecasts(strategies),
+        factors=_latest_factors(strategies),
         repairs=repair_table(plan.repairs),
         settings=describe(plan),
         data={
             "fingerprint": market.fingerprint(),
             "frequency": market.frequency.name,
             "periods_per_year": market.frequency.per_year,
+            "factors_under": {
+                name: run.factor_feed.caller.strategies[0]
+                for name, run in strategies.items()
+                if run.factor_feed
+            },
         },
         versions=_versions(plan),
     )
+
+
+def _forecasts(runs: dict[str, StrategyRun]) -> pd.DataFrame:
+    feeds = {name: run.forecast_feed for name, run in runs.items() if run.forecast_feed}
+    scored = {feed: feed.scorecard.table() for feed in set(feeds.values())}
+    tables = [
+        scored[feed].assign(strategy=name, predictive=feed.forecaster.predictive)
+        for name, feed in feeds.items()
+    ]
+    columns = ["date", "strategy", *COLUMNS[1:], "predictive"]
+    return (
+        pd.concat(tables, ignore_index=True)[columns] if tables else pd.DataFrame(columns=columns)
+    )
+
+
+def _latest_factors(runs: dict[str, StrategyRun]) -> pd.DataFrame:
+    """What each fit's factors were on the last date, under the first strategy that uses it."""
+    columns, tables = ["strategy", "part", "factor", "name", "value"], []
+    for name, run in runs.items():
+        feed, factors = run.factor_feed, run.latest and run.latest.generator
+        if feed and factors and feed.caller.strategies[0] == name:
+            past = run.timeline.past(run.panel, max(run.kappas))
+            with feed.caller.collecting(past.date):
+                parts = factors.description(past.section)
+            for part, table in parts.items():
+                long = table.rename_axis(index="name", columns=None).melt(
+                    var_name="factor", ignore_index=False
+                )
+                tables.append(long.reset_index().assign(strategy=name, part=part)[columns])
+    table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
+    return table.astype({"factor": str, "name": str})
 
 
 def _versions(plan: Plan) -> dict[str, str]:

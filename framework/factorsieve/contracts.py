@@ -56,6 +56,11 @@ class Generator(Component):
         """Above 1, the loop calls `fit_many` on this many refits at once, with no warm starts."""
         return 1
 
+    @property
+    def warm_starts(self) -> bool:
+        """If false, `previous` is always None, and fits can run side by side."""
+        return self.windows_per_batch == 1
+
     def fit_many(
         self, panels: Sequence[Panel], rngs: Sequence[np.random.Generator]
     ) -> Sequence[Model]:
@@ -74,6 +79,8 @@ class Forecaster(Component):
     """Forecasts each factor's next return, with quantiles."""
 
     kind: ClassVar[str] = "forecaster"
+    predictive: ClassVar[bool] = True
+    """Whether its quantiles are those of the next return, and so can be scored against it."""
 
     @abstractmethod
     def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:

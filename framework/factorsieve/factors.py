@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from factorsieve.arrays import Bools, finite_values, positions_of, read_only
+from factorsieve.arrays import Bools, Floats, finite_values, positions_of, read_only
+from factorsieve.cross_section import CrossSection
 from factorsieve.errors import PluginError
 
 Part = Literal["portfolios", "loadings", "residuals"]
@@ -68,6 +69,24 @@ class Factors:
         """Factors × factors: the model's own, or else the sample one. It may lack full rank."""
         return self._part("covariance")
 
+    def computed(self) -> tuple[pd.DataFrame, ...]:
+        """The returns, and the parts that have been asked for so far."""
+        return tuple(self._ready[part].copy(deep=False) for part in sorted(self._ready))
+
+    def description(self, section: CrossSection) -> dict[str, pd.DataFrame]:
+        """What the factors are made of, as far as the model says.
+
+        `portfolios` and `loadings` are by asset. `tilts` is by characteristic: the correlation
+        of each portfolio's weights with that characteristic's ranks.
+        """
+        given = [part for part in ("portfolios", "loadings") if self._given[part] is not None]
+        parts = {part: self._part(part) for part in given}
+        if "portfolios" in parts and len(section.assets) and len(section.columns) > 1:
+            weights = parts["portfolios"].reindex(section.assets, fill_value=0.0).to_numpy()
+            ranks, weights = (_unit_columns(each) for each in (section.ranked[:, :-1], weights))
+            parts["tilts"] = pd.DataFrame(ranks.T @ weights, section.columns[:-1], self.names)
+        return parts
+
     def _sample_covariance(self) -> pd.DataFrame:
         values = np.atleast_2d(np.cov(self.returns.to_numpy(), rowvar=False))
         return pd.DataFrame(values, self.names, self.names, copy=False)
@@ -87,6 +106,12 @@ class Factors:
             self._ready[part] = pd.DataFrame(read_only(values), index, columns, copy=False)
         # Several plugins read each part. Whatever one does to its table, the others keep theirs.
         return self._ready[part].copy(deep=False)
+
+
+def _unit_columns(values: Floats) -> Floats:
+    centred = values - values.mean(axis=0, dtype=np.float64)
+    norms = np.linalg.norm(centred, axis=0)
+    return np.asarray(centred / np.where(norms > 1e-12, norms, np.inf))
 
 
 def is_constant(history: pd.DataFrame) -> Bools:

@@ -1,13 +1,16 @@
 """One forecast type for all forecasters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from factorsieve.arrays import finite_values, positions_of, read_only
+from factorsieve.arrays import Floats, finite_values, positions_of, read_only
 from factorsieve.errors import PluginError
 from factorsieve.repairs import record_repair
+
+CROSSED = "crossed quantiles were sorted"
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,18 @@ class Forecast:
     """The mean or the median, by factor."""
     quantiles: pd.DataFrame
     """Levels × factors, with levels strictly between 0 and 1."""
+
+    @staticmethod
+    def from_quantiles(
+        quantiles: pd.DataFrame, levels: Sequence[float] | None = None
+    ) -> "Forecast":
+        """From ascending levels that include 0.5, the centre; keeping only `levels`, if given.
+
+        Crossed quantiles are sorted first, and the repair is recorded.
+        """
+        table = pd.DataFrame(_uncrossed(quantiles.to_numpy()), quantiles.index, quantiles.columns)
+        center = table.iloc[list(table.index).index(0.5)]
+        return Forecast(center, table if levels is None else table.loc[list(levels)])
 
     @property
     def uncertainty(self) -> "pd.Series[float]":
@@ -46,9 +61,13 @@ def checked_forecast(forecast: object, factors: pd.Index) -> Forecast:
             f"the rows of the quantiles must be labelled with levels between 0 and 1, "
             f"not {levels[:5].tolist()}."
         )
-    values = values[np.argsort(levels)]
-    record_repair("crossed quantiles were sorted", (np.diff(values, axis=0) < 0).any(axis=0).sum())
+    values = read_only(_uncrossed(values[np.argsort(levels)]))
     return Forecast(
         pd.Series(read_only(center), factors, copy=False),
-        pd.DataFrame(read_only(np.sort(values, axis=0)), np.sort(levels), factors, copy=False),
+        pd.DataFrame(values, np.sort(levels), factors, copy=False),
     )
+
+
+def _uncrossed(quantiles: Floats) -> Floats:
+    record_repair(CROSSED, (np.diff(quantiles, axis=0) < 0).any(axis=0).sum())
+    return np.sort(quantiles, axis=0)

@@ -1,7 +1,7 @@
 """The walk-forward loop: one strategy's way from the past to its next holdings."""
 
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -9,15 +9,28 @@ import pandas as pd
 from factorsieve.accounting import Account, Positions, keep_largest
 from factorsieve.arrays import Floats, Ints, finite_values, positions_of
 from factorsieve.calls import Caller
-from factorsieve.contracts import Allocator, Inputs
+from factorsieve.contracts import Allocator, Inputs, Selector
 from factorsieve.errors import InputError, PluginError
 from factorsieve.factors import Factors
-from factorsieve.feeds import FactorFeed, ForecastFeed, Timeline
+from factorsieve.feeds import FactorFeed, ForecastFeed
 from factorsieve.forecast import Forecast
 from factorsieve.panel import Panel
 from factorsieve.record import Record
 from factorsieve.repairs import record_repair
 from factorsieve.strategy import Strategy
+from factorsieve.work import Timeline
+
+_NO_FACTORS = pd.Index([], dtype=object)
+
+
+class Decision(NamedTuple):
+    """What each step gave on one date, under the kind of the component that took it."""
+
+    generator: Factors | None
+    forecaster: Forecast | None
+    ranker: pd.Index | None
+    allocator: tuple[Ints, Floats]
+    selector: int | None
 
 
 @dataclass
@@ -25,6 +38,7 @@ class StrategyRun:
     """A strategy in progress."""
 
     strategy: Strategy
+    panel: Panel
     timeline: Timeline
     account: Account
     callers: dict[str, Caller]
@@ -32,11 +46,12 @@ class StrategyRun:
     forecast_feed: ForecastFeed | None
     record: Record | None = None
     kappas: dict[int, int] = field(default_factory=dict)
+    latest: Decision | None = None
     _selector_state: Any = None
 
     def decide(self, t: int) -> Positions:
         """The holdings after date t, from what was known on it."""
-        past = self.timeline.past(t)
+        past = self.timeline.past(self.panel, t)
         if self.factor_feed is None:
             return self._without_factors(t, past)
         factors = self.factor_feed.at(t, past)
@@ -45,6 +60,7 @@ class StrategyRun:
         codes, weights = self._allocate(t, Inputs(past, factors, forecast, order), candidates)
         kappa = self.kappas[t] = self._select(past, candidates)
         self._keep_record(t, codes, weights)
+        self.latest = Decision(factors, forecast, order, (codes, weights), kappa)
         target = Positions.netted(codes, weights[:, candidates.index(kappa)])
         return self._rebalance(t, target, Inputs(past, factors, forecast, order[:kappa]))
 
@@ -56,14 +72,12 @@ class StrategyRun:
     def _without_factors(self, t: int, past: Panel) -> Positions:
         inputs = Inputs(past, cast(Factors, None), cast(Forecast, None), _NO_FACTORS)
         codes, weights = self._allocate(t, inputs, [0])
+        self.latest = Decision(None, None, None, (codes, weights), None)
         return self._rebalance(t, Positions.netted(codes, weights[:, 0]), inputs)
 
     def _candidates(self, past: Panel, factors: Factors) -> list[int]:
         with self.callers["selector"].on(past.date):
-            count = len(factors.names)
-            kappas = sorted(set(self.strategy.selector.candidates(count)))
-            if not kappas or kappas[0] < 1 or kappas[-1] > count:
-                raise PluginError(f"its candidates must lie between 1 and {count}, not {kappas}.")
+            kappas = checked_candidates(self.strategy.selector, len(factors.names))
         columns = pd.Index(kappas, name="kappa")
         self.record = self.record or Record(self.account.exchange.market.dates, columns)
         self.record.follow(columns)
@@ -103,13 +117,8 @@ class StrategyRun:
         assert self.record
         with self.callers["selector"].on(past.date):
             answer = self.strategy.selector.select(self.record.table(), self._selector_state)
-            if not isinstance(answer, tuple) or len(answer) != 2 or answer[0] not in candidates:
-                raise PluginError(
-                    f"select must return (kappa, state) with kappa among the record's columns, "
-                    f"{candidates[0]} to {candidates[-1]}; it gave {answer!r}."
-                )
-        kappa, self._selector_state = answer
-        return int(kappa)
+            kappa, self._selector_state = checked_selection(answer, candidates)
+        return kappa
 
     def _keep_record(self, t: int, codes: Ints, weights: Floats) -> None:
         """What each κ goes on to earn. The selector first sees it on the next date."""
@@ -139,4 +148,19 @@ class StrategyRun:
         return target
 
 
-_NO_FACTORS = pd.Index([], dtype=object)
+def checked_candidates(selector: Selector, factors: int) -> list[int]:
+    """The κ that a selector asks about, ascending."""
+    kappas = sorted(set(selector.candidates(factors)))
+    if not kappas or kappas[0] < 1 or kappas[-1] > factors:
+        raise PluginError(f"its candidates must lie between 1 and {factors}, not {kappas}.")
+    return kappas
+
+
+def checked_selection(answer: object, candidates: list[int]) -> tuple[int, Any]:
+    """A selector's κ and state."""
+    if not isinstance(answer, tuple) or len(answer) != 2 or answer[0] not in candidates:
+        raise PluginError(
+            f"select must return (kappa, state) with kappa among the record's columns, "
+            f"{candidates[0]} to {candidates[-1]}; it gave {answer!r}."
+        )
+    return int(answer[0]), answer[1]

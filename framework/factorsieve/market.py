@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -53,6 +54,8 @@ class Market:
 
     def head(self, count: int) -> Self:
         """The first `count` dates. Nothing is copied."""
+        if count == len(self.dates):
+            return self
         rows = self.offsets[count]
         return replace(
             self,
@@ -81,13 +84,25 @@ class Market:
         known = [*self.characteristic_names, *self.attributes]
         raise InputError(f"The data has no column {name!r}. {suggest(name, known)}")
 
+    @cached_property
+    def digests(self) -> list[str]:
+        """For each date, a SHA-256 digest of everything known by then and of nothing later."""
+        columns = list(self.characteristic_names), list(self.attributes), list(self.observed_names)
+        running, digests = hashlib.sha256(repr((self.frequency, columns)).encode()), []
+        names = pd.util.hash_array(self.names.to_numpy())
+        attributes = [pd.util.hash_array(column) for column in self.attributes.values()]
+        for t, date in enumerate(self.dates.strftime("%F")):
+            rows, paid = slice(*self.offsets[t : t + 2]), ~np.isnan(self.returns[t])
+            parts = [names[paid], self.returns[t, paid], self.risk_free[t], self.observed[t]]
+            parts += [names[self.codes[rows]], self.characteristics[rows].T]
+            parts += [column[rows] for column in attributes]
+            parts += [] if self.benchmark is None else [self.benchmark[t]]
+            running.update(f"{date} {paid.sum()} {rows.stop - rows.start}".encode())
+            for part in parts:
+                running.update(part.tobytes())
+            digests.append(running.hexdigest())
+        return digests
+
     def fingerprint(self) -> str:
-        """A SHA-256 digest of every value and label."""
-        labels = [self.dates.strftime("%F"), self.names, self.characteristic_names]
-        labels += [self.observed_names, pd.Index(self.attributes)]
-        digest = hashlib.sha256(repr([list(each) for each in labels]).encode())
-        arrays = [self.returns, self.offsets, self.codes, self.characteristics, self.risk_free]
-        arrays += [self.observed, np.empty(0) if self.benchmark is None else self.benchmark]
-        for array in [*arrays, *map(pd.util.hash_array, self.attributes.values())]:
-            digest.update(np.ascontiguousarray(array).data)
-        return digest.hexdigest()
+        """A digest of all the data."""
+        return self.digests[-1]

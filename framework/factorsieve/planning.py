@@ -9,11 +9,12 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from factorsieve.accounting import Account, Exchange
 from factorsieve.arrays import Floats
+from factorsieve.cache import Cache
 from factorsieve.calls import Caller
-from factorsieve.contracts import Schedule
+from factorsieve.contracts import Forecaster, Generator, Schedule
 from factorsieve.ensembling import EnsembleRun
 from factorsieve.errors import InputError, suggest
-from factorsieve.feeds import FactorFeed, ForecastFeed, Timeline
+from factorsieve.feeds import FactorFeed, ForecastFeed
 from factorsieve.loop import StrategyRun
 from factorsieve.panel import Panel
 from factorsieve.periods import When
@@ -21,6 +22,7 @@ from factorsieve.repairs import Repair, record_repair
 from factorsieve.settings import Component, Settings
 from factorsieve.strategy import BENCHMARK, Ensemble, Strategy, Window
 from factorsieve.universe import Universe
+from factorsieve.work import Timeline
 
 Strategies = Mapping[str, Strategy | Ensemble]
 Run = StrategyRun | EnsembleRun
@@ -48,20 +50,26 @@ class Plan:
     """An experiment that is ready to run. `runs` has members before their ensembles."""
 
     def __init__(
-        self, panel: Panel, strategies: Strategies, settings: Backtest, hooks: Any
+        self,
+        panel: Panel,
+        strategies: Strategies,
+        settings: Backtest,
+        hooks: Any,
+        cache: Cache | None = None,
     ) -> None:
         if not isinstance(panel, Panel):
             raise InputError(f"Expected a Panel, not a {type(panel).__name__}. Use read_panel.")
         self.strategies = strategies
         self.settings = settings
         self.hooks = hooks
+        self.cache = cache
         self.panel = panel if settings.end is None else panel.until(settings.end)
         self.market = self.panel._market
         self.decisions = self._decisions()
         self.exchange = Exchange(self.market, settings.missing_return)
         self.repairs: list[Repair] = list(self.market.repairs)
         self.runs: dict[str, Run] = {}
-        self._feeds: dict[tuple[object, ...], Any] = {}
+        self.feeds: dict[tuple[object, ...], FactorFeed] = {}
         for name in _in_order(strategies):
             strategy, account = strategies[name], Account(self.exchange, settings.cost_bps / 1e4)
             if isinstance(strategy, Strategy):
@@ -95,37 +103,48 @@ class Plan:
         own = generator.default_schedule(per_year) if generator else Schedule(None, 1)
         window = strategy.window or settings.window or own.window
         timeline = Timeline(
-            self.panel,
             self.decisions,
             None if window == "expanding" else window,
             strategy.refit_every or settings.refit_every or own.refit_every,
             strategy.universe or settings.universe,
         )
-        callers = {part.kind: self._caller(part, name) for part in strategy.components}
+        callers = {p.kind: self._caller(p, name, strategy.seed) for p in strategy.components}
         self._check(name, strategy, timeline, callers)
         factors = forecasts = None
         if generator:
-            key = (timeline.window, timeline.refit_every, repr(timeline.universe), *_key(generator))
-            built_in = type(generator).__module__.startswith("factorsieve_plugins.")
-            batched = built_in if settings.batch_fits is None else settings.batch_fits
-            factors = FactorFeed(generator, timeline, callers["generator"], batched, self.hooks)
-            factors = self._share(key, factors, name)
+            factors = self._factor_feed(generator, timeline, callers["generator"])
             if strategy.uses_forecasts:
-                forecasts = ForecastFeed(strategy.forecaster, timeline, callers["forecaster"])
-                forecasts = self._share((*key, *_key(strategy.forecaster)), forecasts, name)
-        return StrategyRun(strategy, timeline, account, callers, factors, forecasts)
+                forecasts = self._forecast_feed(strategy.forecaster, factors, callers["forecaster"])
+        return StrategyRun(strategy, self.panel, timeline, account, callers, factors, forecasts)
 
-    def _share(self, key: tuple[object, ...], feed: Any, name: str) -> Any:
-        shared = self._feeds.setdefault(key, feed)
-        if shared is not feed:
-            shared.caller.strategies.append(name)
-        return shared
+    def _factor_feed(self, generator: Generator, timeline: Timeline, caller: Caller) -> FactorFeed:
+        key = repr(timeline), caller.seed, *_key(generator)
+        if key in self.feeds:
+            self.feeds[key].caller.strategies += caller.strategies
+        else:
+            built_in = type(generator).__module__.startswith("factorsieve_plugins.")
+            batch = built_in if self.settings.batch_fits is None else self.settings.batch_fits
+            self.feeds[key] = FactorFeed(
+                generator, caller, self.cache, self.panel, timeline, batch, self.hooks
+            )
+        return self.feeds[key]
+
+    def _forecast_feed(
+        self, forecaster: Forecaster, factors: FactorFeed, caller: Caller
+    ) -> ForecastFeed:
+        for feed in factors.forecast_feeds:
+            if _key(feed.forecaster) == _key(forecaster):
+                feed.caller.strategies += caller.strategies
+                return feed
+        feed = ForecastFeed(forecaster, caller, self.cache, factors.timeline)
+        factors.forecast_feeds.append(feed)
+        return feed
 
     def _check(
         self, name: str, strategy: Strategy, timeline: Timeline, callers: dict[str, Caller]
     ) -> None:
         first = self.decisions[0]
-        past = timeline.past(first)
+        past = timeline.past(self.panel, first)
         self._require(
             "risk_free", self.market.risk_free, past._span[0] if len(past.dates) else first
         )
@@ -166,8 +185,8 @@ class Plan:
         accounts = {member: run.account for member, run in members.items()}
         return EnsembleRun(ensemble, account, caller, accounts, limit)
 
-    def _caller(self, component: Component, name: str) -> Caller:
-        return Caller(component, [name], self.settings.seed, self.repairs)
+    def _caller(self, component: Component, name: str, seed: int | None = None) -> Caller:
+        return Caller(component, [name], self.settings.seed if seed is None else seed, self.repairs)
 
     def _require(self, what: str, series: Floats, first: int) -> None:
         missing = self.market.dates[first:][(np.isnan(series) & self.market.earned)[first:]]

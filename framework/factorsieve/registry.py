@@ -49,8 +49,8 @@ class Registry:
             except (Exception, SystemExit) as error:
                 self.failures[f"{point.name} ({point.value})"] = f"{type(error).__name__}: {error}"
 
-    def resolve(self, kind: str, name: str) -> type:
-        """The class of that kind called `name`, `KIND/NAME` or `module:Class`."""
+    def resolve(self, kind: str | None, name: str) -> type:
+        """The class of that kind, or of any, called `name`, `KIND/NAME` or `module:Class`."""
         if ":" in name:
             return _component_class(kind, name)
         return self.find(name, kind).load()
@@ -123,18 +123,20 @@ def _entries(plugin: object, point: EntryPoint) -> list[Entry]:
     return entries
 
 
-def _component_class(kind: str, target: type | str) -> type:
+def _component_class(kind: str | None, target: type | str) -> type:
     loaded: Any = target
     if isinstance(target, str):
         try:
             loaded = resolve_name(target)
         except Exception as error:
             raise InputError(
-                f"The {kind} {target!r} cannot be imported: {type(error).__name__}: {error}"
+                f"{target!r} cannot be imported: {type(error).__name__}: {error}"
             ) from error
-    if not isinstance(loaded, type) or getattr(loaded, "kind", None) != kind:
-        raise InputError(f"{target!r} is not a subclass of factorsieve.{kind.capitalize()}.")
+    kinds = [kind] if kind else KINDS
+    if not isinstance(loaded, type) or getattr(loaded, "kind", None) not in kinds:
+        bases = " or ".join(f"factorsieve.{each.capitalize()}" for each in kinds)
+        raise InputError(f"{target!r} is not a subclass of {bases}.")
     if inspect.isabstract(loaded):
         missing = ", ".join(sorted(vars(loaded)["__abstractmethods__"]))
-        raise InputError(f"The {kind} {loaded.__name__} does not define the method {missing}.")
+        raise InputError(f"{loaded.__name__} does not define the method {missing}.")
     return loaded

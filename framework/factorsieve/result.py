@@ -37,6 +37,12 @@ class Result:
     """`risk_free` and, if the data had one, `benchmark`."""
     observed: pd.DataFrame
     """The observed factors that came with the data."""
+    forecasts: pd.DataFrame
+    """By `date`, `strategy`, `factor` and `level`: the `quantile`, the `historical` one, the
+    `center`, the `outcome`, and whether the quantile is `predictive` of the outcome."""
+    factors: pd.DataFrame
+    """The factors on the last date, for the first `strategy` of each fit. A `part` (`portfolios`,
+    `loadings` or `tilts`) has a `value` by `factor` and `name`, an asset or a characteristic."""
     repairs: pd.DataFrame
     """Every repair and fallback: `date`, `strategy`, `source`, `message`, `times`."""
     settings: dict[str, Any]
@@ -137,6 +143,33 @@ class Result:
     def record(self, name: str) -> pd.DataFrame:
         """Dates × κ: the excess return, before costs, that each κ would have earned."""
         return self._wide(self.records, name, self.kappa.columns, "kappa", "return")
+
+    def loadings(self, name: str) -> pd.DataFrame:
+        """Assets × factors on the last decision date."""
+        return self._factor_part(name, "loadings")
+
+    def tilts(self, name: str) -> pd.DataFrame:
+        """Characteristics × factors: how each factor's last portfolio correlates with each rank."""
+        return self._factor_part(name, "tilts")
+
+    def _factor_part(self, name: str, part: str) -> pd.DataFrame:
+        owner = self.data["factors_under"].get(name)
+        rows = self.factors[(self.factors["strategy"] == owner) & (self.factors["part"] == part)]
+        if rows.empty:
+            raise InputError(f"The result has no {part} for {name!r}.")
+        return rows.pivot(index="name", columns="factor", values="value")[rows["factor"].unique()]
+
+    def calibration(self) -> pd.DataFrame:
+        """By strategy and level: the share of outcomes `below` the quantile, and the mean
+        `pinball` loss; and both for the history's plain quantiles. Only predictive ones count.
+        """
+        rows = self.forecasts[self.forecasts["predictive"].astype(bool)].dropna()
+        scores = rows[["strategy", "level"]].copy()
+        for suffix, column in {"": "quantile", "_historical": "historical"}.items():
+            miss = rows["outcome"] - rows[column]
+            scores[f"below{suffix}"] = miss < 0
+            scores[f"pinball{suffix}"] = miss * (rows["level"] - (miss < 0))
+        return scores.groupby(["strategy", "level"], sort=False).mean()
 
     def save(self, folder: str | PathLike[str], extra: Mapping[str, str] | None = None) -> None:
         """Write to a folder, whole or not at all, with any `extra` text files by name."""

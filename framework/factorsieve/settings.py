@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
 
 from pydantic import (
@@ -68,6 +69,12 @@ class Component(Settings):
     def check(self, panel: "Panel") -> None:
         """Raise `InputError` if this cannot run. Called before any work, with the first past."""
 
+    def external_state(self) -> object:
+        """What it reads besides its arguments, for cache keys. By default, the files in `paths`."""
+        return [
+            files_state(Path(path)) for name in sorted(self.paths) if (path := getattr(self, name))
+        ]
+
     @property
     def label(self) -> str:
         """The kind and name, for messages."""
@@ -105,6 +112,12 @@ class Component(Settings):
                 f"got {value!r}."
             )
         return handler(installed().resolve(cls.kind, name)(**parameters))
+
+
+def files_state(path: Path) -> list[tuple[str, int, int]]:
+    """The name, size and time of a file, or of each file in a folder."""
+    files = sorted(file for file in (path, *path.rglob("*")) if file.is_file())
+    return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
 def explain(error: ValidationError) -> str:

@@ -18,6 +18,8 @@ _PARQUET = {
     "positions": "weights.parquet",
     "records": "kappa_records.parquet",
     "shares": "member_weights.parquet",
+    "forecasts": "forecasts.parquet",
+    "factors": "factors.parquet",
     "observed": "observed_factors.parquet",
 }
 _FILES = (*(f"{name}.csv" for name in (*_CSV, "summary")), *_PARQUET.values(), MANIFEST)

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from factorsieve.contracts import Allocator, Combiner, Forecaster, Generator, Ranker, Selector
 from factorsieve.errors import InputError
@@ -34,8 +34,8 @@ def _default_generator(parts: dict[str, Any]) -> Any:
 class Strategy(Settings):
     """One way through the loop. Each part is a component, its name, or a mapping with `use`.
 
-    `window`, `refit_every` and `universe`, left unset, take the backtest's value, and failing
-    that the generator's own.
+    `window`, `refit_every`, `universe` and `seed`, left unset, take the backtest's value, and
+    failing that the generator's own.
     """
 
     allocator: Allocator = _default("allocator")
@@ -46,6 +46,7 @@ class Strategy(Settings):
     window: Window | None = None
     refit_every: PositiveInt | None = None
     universe: Universe | None = None
+    seed: NonNegativeInt | None = None
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:

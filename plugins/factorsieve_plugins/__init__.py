@@ -1,8 +1,18 @@
 """The built-in methods. Heavy libraries load when a method runs, not when it is imported."""
 
-from factorsieve_plugins.allocators.plain import EqualWeight
+from factorsieve_plugins.allocators.exposures import Exposure
+from factorsieve_plugins.allocators.mean_variance import MeanVariance
+from factorsieve_plugins.allocators.min_variance import MinVariance
+from factorsieve_plugins.allocators.plain import EqualWeight, ValueWeight
 from factorsieve_plugins.allocators.tangency import Tangency
-from factorsieve_plugins.combiners.mixes import EqualMix, TangencyMix
+from factorsieve_plugins.combiners.mixes import EqualMix, MinVarianceMix, TangencyMix
+from factorsieve_plugins.covariances.blend import Blend
+from factorsieve_plugins.covariances.factor import FactorCovariance
+from factorsieve_plugins.covariances.shrinkage import (
+    LinearShrinkage,
+    NonlinearShrinkage,
+    SampleCovariance,
+)
 from factorsieve_plugins.forecasters.bootstrap import Bootstrap
 from factorsieve_plugins.forecasters.chronos import Chronos
 from factorsieve_plugins.forecasters.quantile_boost import QuantileBoost
@@ -14,20 +24,30 @@ from factorsieve_plugins.selectors.adaptive import Adaptive
 from factorsieve_plugins.selectors.fixed import All, Fixed
 
 __all__ = [
+    "CAE",
+    "PCA",
     "Adaptive",
     "All",
+    "Blend",
     "Bootstrap",
-    "CAE",
     "Chronos",
     "EqualMix",
     "EqualWeight",
+    "Exposure",
+    "FactorCovariance",
     "Fixed",
+    "LinearShrinkage",
     "Managed",
-    "PCA",
+    "MeanVariance",
+    "MinVariance",
+    "MinVarianceMix",
+    "NonlinearShrinkage",
     "QuantileBoost",
     "Random",
+    "SampleCovariance",
     "Tangency",
     "TangencyMix",
     "Uncertainty",
+    "ValueWeight",
     "Volatility",
 ]

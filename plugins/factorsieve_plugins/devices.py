@@ -22,6 +22,11 @@ class OnDevice(Settings):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` takes bfloat16 where the hardware has it; elsewhere it would be far slower."""
 
+    def check_device(self) -> None:
+        """Refuse a GPU that is not there. A run that is all cached then never loads PyTorch."""
+        if self.device.startswith("cuda"):
+            self.placement()
+
     def placement(self) -> tuple["torch.device", "torch.dtype"]:
         """The device and the type of the matrix products."""
         import torch

@@ -29,7 +29,24 @@ def factorsieve_rankers() -> dict[str, type]:
 
 @hookimpl
 def factorsieve_allocators() -> dict[str, type]:
-    return {"tangency": built_in.Tangency, "equal_weight": built_in.EqualWeight}
+    return {
+        "tangency": built_in.Tangency,
+        "min_variance": built_in.MinVariance,
+        "mean_variance": built_in.MeanVariance,
+        "equal_weight": built_in.EqualWeight,
+        "value_weight": built_in.ValueWeight,
+    }
+
+
+@hookimpl
+def factorsieve_covariances() -> dict[str, type]:
+    return {
+        "factor": built_in.FactorCovariance,
+        "sample": built_in.SampleCovariance,
+        "linear_shrinkage": built_in.LinearShrinkage,
+        "nonlinear_shrinkage": built_in.NonlinearShrinkage,
+        "blend": built_in.Blend,
+    }
 
 
 @hookimpl
@@ -39,4 +56,8 @@ def factorsieve_selectors() -> dict[str, type]:
 
 @hookimpl
 def factorsieve_combiners() -> dict[str, type]:
-    return {"tangency": built_in.TangencyMix, "equal_weight": built_in.EqualMix}
+    return {
+        "tangency": built_in.TangencyMix,
+        "min_variance": built_in.MinVarianceMix,
+        "equal_weight": built_in.EqualMix,
+    }

@@ -45,9 +45,13 @@ class CAE(OnDevice, OnManagedPortfolios):
     def min_periods(self) -> int:
         return self.validation + 2 if self.validation else 12
 
+    @property
+    def warm_starts(self) -> bool:
+        return self.warm_start
+
     def check(self, panel: Panel) -> None:
         super().check(panel)
-        self.placement()
+        self.check_device()
 
     def fit(self, panel: Panel, previous: CAEModel | None, rng: np.random.Generator) -> CAEModel:
         from factorsieve_plugins.generators.cae_network import Tiles
@@ -71,7 +75,7 @@ class CAE(OnDevice, OnManagedPortfolios):
             self.max_epochs,
             self.patience,
         )
-        warm = previous.exposures.parameters if previous and self.warm_start else None
+        warm = previous.exposures.parameters if previous else None
         start = architecture.initial(self.experts, rng) if warm is None else warm
         experts = trainer.fit(start, training, validation, rng)
         if warm is None:

@@ -33,7 +33,9 @@ class ManagedModel:
         def spread() -> Floats:
             """S + mI: the covariance of x, plus its median variance."""
             sample = np.cov(x, rowvar=False)
-            return np.asarray(sample + self.shrinkage * np.median(np.diag(sample)) * np.eye(len(sample)))
+            return np.asarray(
+                sample + self.shrinkage * np.median(np.diag(sample)) * np.eye(len(sample))
+            )
 
         @cache
         def loadings() -> pd.DataFrame:
@@ -84,6 +86,12 @@ class OnManagedPortfolios(Generator):
 class Managed(OnManagedPortfolios):
     """The managed portfolios as factors: one per characteristic, and one for the constant."""
 
+    @property
+    def warm_starts(self) -> bool:
+        return False
+
     def fit(self, panel: Panel, previous: Any, rng: np.random.Generator) -> ManagedModel:
         names = panel.section.columns
-        return ManagedModel(self.normalised(panel, np.eye(len(names)), names), self.ridge, self.shrinkage)
+        return ManagedModel(
+            self.normalised(panel, np.eye(len(names)), names), self.ridge, self.shrinkage
+        )

@@ -1,0 +1,173 @@
+"""The audit: no decision may change when later data does."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from factorsieve.backtesting import walk
+from factorsieve.errors import InputError
+from factorsieve.factors import Factors
+from factorsieve.forecast import Forecast
+from factorsieve.loop import StrategyRun
+from factorsieve.market import Market
+from factorsieve.panel import Panel
+from factorsieve.planning import Backtest, Plan, Strategies
+from factorsieve.registry import hooks
+from factorsieve.strategy import recommended
+
+_Step = tuple[pd.Timestamp, str, str]
+"""A date, a strategy, and the label of the component that acted."""
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What an audit found. It is true if nothing moved."""
+
+    cuts: list[pd.Timestamp]
+    """The dates after which the data was altered."""
+    date: pd.Timestamp | None = None
+    """The first decision that moved."""
+    strategy: str | None = None
+    component: str | None = None
+    cause: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.cause is None
+
+    def __str__(self) -> str:
+        if self:
+            cuts = ", ".join(f"{cut:%F}" for cut in self.cuts)
+            return f"Passed: no decision moved when the data was altered after {cuts}."
+        return f"Failed: the {self.component} of {self.strategy!r} on {self.date:%F} {self.cause}"
+
+
+def audit(
+    panel: Panel, strategies: Strategies | None = None, *, cuts: int = 3, **settings: Any
+) -> Audit:
+    """Rerun a backtest without a cache, on data that is altered after each of `cuts` dates.
+
+    After each date the values and the membership are changed, and then the data is cut short.
+    Every step of every decision up to that date must stay the same to the last digit.
+    `settings` are those of `backtest`.
+    """
+    if cuts < 1:
+        raise InputError(f"cuts = {cuts} would test nothing. Make it 1 or more.")
+    chosen = recommended() if strategies is None else strategies
+
+    def plan(market: Market) -> Plan:
+        return Plan(Panel(market), chosen, Backtest(**settings), hooks([]))
+
+    original = Plan(panel, chosen, Backtest(**settings), hooks([]))
+    market, times = original.market, _cuts(original, cuts)
+    dates, expected = list(market.dates[times]), dict(_steps(original, times[-1]))
+
+    def first_to_move(data: Market, until: int) -> _Step | None:
+        return next(
+            (step for step, seen in _steps(plan(data), until) if expected[step] != seen), None
+        )
+
+    for t in times:
+        altered = _altered(market, t, np.random.default_rng(t))
+        futures = {"had other values and members": altered, "was cut short": _shortened(altered, t)}
+        for how, data in futures.items():
+            if moved := first_to_move(data, t):
+                cause = (
+                    f"changed when the data after {market.dates[t]:%F} {how}. It sees the future."
+                )
+                if unsteady := first_to_move(market, t):
+                    moved, cause = unsteady, (
+                        "changed in a second run on the very same data. It keeps state between "
+                        "runs, or draws random numbers from elsewhere than `rng`."
+                    )  # fmt: skip
+                return Audit(dates, *moved, cause)
+    return Audit(dates)
+
+
+def _cuts(plan: Plan, count: int) -> list[int]:
+    """From the first decision to the last with a future, falling inside batches of fits."""
+    open_dates = [t for t in plan.decisions if plan.exchange.pays_after(t)]
+    batches = [f.dates for feed in plan.feeds.values() for f in feed.fittings.values() if f.batched]
+    inside = [t for t in open_dates if not any(b[-1] <= t < b[-1] + b.step for b in batches)]
+    choices = inside or open_dates
+    return sorted({choices[round(place)] for place in np.linspace(0, len(choices) - 1, count)})
+
+
+def _steps(plan: Plan, until: int) -> Iterator[tuple[_Step, bytes]]:
+    """A digest of what each component gave on each date, in the order in which they acted."""
+    for t in walk(plan):
+        date, names = plan.market.dates[t], plan.exchange.names
+        for name, run in plan.runs.items():
+            if isinstance(run, StrategyRun) and run.latest:
+                codes, targets = run.latest.allocator
+                held = targets.any(axis=1)
+                given = run.latest._asdict() | {"allocator": (names[codes[held]], targets[held])}
+                for kind, value in given.items():
+                    if kind in run.callers:
+                        yield (date, name, run.callers[kind].label), _digest(value)
+                last = f"rebalancing of the {run.callers['allocator'].label}"
+            else:
+                last = run.caller.label  # type: ignore[union-attr]
+            codes, weights = run.account.bookings[-1].positions
+            yield (date, name, last), _digest((names[codes], weights))
+        if t == until:
+            return
+
+
+def _digest(value: object) -> bytes:
+    if isinstance(value, Factors):
+        return _digest(value.computed())
+    if isinstance(value, Forecast):
+        return _digest((value.center.to_numpy(), value.quantiles))
+    if isinstance(value, pd.DataFrame):
+        return _digest((value.index, value.columns, value.to_numpy()))
+    if isinstance(value, tuple):
+        content = b"".join(map(_digest, value))
+    elif isinstance(value, pd.Index):
+        content = pd.util.hash_array(value.to_numpy(), categorize=False).tobytes()
+    else:
+        content = np.asarray(value).tobytes()
+    return hashlib.sha256(content).digest()
+
+
+def _altered(market: Market, t: int, rng: np.random.Generator) -> Market:
+    """After date t every value differs, and half the assets give way to ones with new names."""
+    names = np.concatenate([market.names, " new " + market.names])
+    place = np.argsort(order := np.argsort(names))
+    count, later = len(market.names), slice(int(market.offsets[t + 1]), None)
+    heir = np.arange(count) + count * (rng.random(count) < 0.5)
+
+    def disturbed(values: Any, scale: float) -> Any:
+        values = values.copy()
+        values[t + 1 :] = -0.5 * np.tanh(values[t + 1 :]) + rng.normal(
+            0, scale, values[t + 1 :].shape
+        )
+        return values
+
+    returns = np.full((len(market.dates), 2 * count), np.nan)
+    returns[: t + 1, place[:count]] = market.returns[: t + 1]
+    returns[t + 1 :, place[heir]] = disturbed(market.returns, 0.02)[t + 1 :]
+    codes = place[np.concatenate([market.codes[: later.start], heir[market.codes[later]]])]
+    times = np.repeat(np.arange(len(market.dates)), np.diff(market.offsets))
+    rows = np.arange(len(codes))
+    rows[later] = rng.permutation(rows[later])
+    return replace(
+        market,
+        names=pd.Index(names[order], dtype=object),
+        returns=returns,
+        codes=codes[np.lexsort((codes, times))],
+        characteristics=np.asfortranarray(market.characteristics[rows]),
+        attributes={name: column[rows] for name, column in market.attributes.items()},
+        risk_free=disturbed(market.risk_free, 0.001),
+        benchmark=None if market.benchmark is None else disturbed(market.benchmark, 0.02),
+        observed=disturbed(market.observed, 0.02),
+    )
+
+
+def _shortened(market: Market, t: int) -> Market:
+    """Date t is the last decision, with one period of returns after it."""
+    short = market.head(t + 2)
+    return replace(short, offsets=np.minimum(short.offsets, short.offsets[t + 1]))
