@@ -1,5 +1,7 @@
 """The IID bootstrap."""
 
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
@@ -10,6 +12,8 @@ from factorsieve_plugins.forecasters.levels import Levels
 
 class Bootstrap(Forecaster):
     """The sample mean, with quantiles of the resampled mean (not of the next return)."""
+
+    predictive: ClassVar[bool] = False
 
     resamples: PositiveInt = 1000
     levels: Levels = (0.05, 0.95)

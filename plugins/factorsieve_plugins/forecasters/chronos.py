@@ -1,13 +1,14 @@
 """Zero-shot forecasts from Amazon's pretrained Chronos models."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
-from factorsieve import Forecast, Forecaster, InputError, Panel
+from factorsieve import Forecast, Forecaster, InputError, Panel, files_state
 from factorsieve_plugins.devices import OnDevice
+from factorsieve_plugins.forecasters.chronos_files import ModelFiles, model_files
 from factorsieve_plugins.forecasters.levels import Levels
 
 
@@ -24,21 +25,26 @@ class Chronos(OnDevice, Forecaster):
     """The latest periods to show it. By default all, up to the model's own limit."""
 
     def check(self, panel: Panel) -> None:
-        self._model()
+        self.check_device()
+        self._files()
+
+    def external_state(self) -> object:
+        return files_state(self._files().folder)
 
     def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:
-        model = self._model()
-        series = history.to_numpy()[-(self.context or len(history)) :].T
-        table = pd.DataFrame(model.quantiles(series), model.levels, history.columns)
-        center = np.sort(table.to_numpy(), axis=0)[model.levels.index(0.5)]
-        return Forecast(pd.Series(center, history.columns), table.loc[list(self.levels)])
-
-    def _model(self) -> Any:
         from factorsieve_plugins.forecasters.chronos_model import load
 
-        model = load(self.model, *self.placement())
-        if unknown := [level for level in self.levels if level not in model.levels]:
+        folder, levels = self._files()
+        series = history.to_numpy()[-(self.context or len(history)) :].T
+        quantiles = load(folder, *self.placement())(series)
+        return Forecast.from_quantiles(
+            pd.DataFrame(quantiles, levels, history.columns), self.levels
+        )
+
+    def _files(self) -> ModelFiles:
+        files = model_files(self.model)
+        if unknown := [level for level in self.levels if level not in files.levels]:
             raise InputError(
-                f"{self.model} was not trained on the levels {unknown}. Choose from {model.levels}."
+                f"{self.model} was not trained on the levels {unknown}. Choose from {files.levels}."
             )
-        return model
+        return files

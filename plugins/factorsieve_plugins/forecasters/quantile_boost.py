@@ -60,10 +60,9 @@ class QuantileBoost(Forecaster):
         return PooledBoosters(self, boosters, peers, mean, deviation)
 
     def labelled(self, quantiles: Floats, factors: pd.Index) -> Forecast:
-        """A forecast from the fitted levels × factors. The loop sorts and counts crossings."""
-        levels = self._fitted_levels
-        center = pd.Series(np.sort(quantiles, axis=0)[levels.index(0.5)], factors)
-        return Forecast(center, pd.DataFrame(quantiles, levels, factors).loc[list(self.levels)])
+        """A forecast from the fitted levels × factors."""
+        table = pd.DataFrame(quantiles, self._fitted_levels, factors)
+        return Forecast.from_quantiles(table, self.levels)
 
     @property
     def _fitted_levels(self) -> list[float]:

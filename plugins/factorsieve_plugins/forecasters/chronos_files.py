@@ -1,0 +1,51 @@
+"""Finds a Chronos model's files, without loading PyTorch."""
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from factorsieve import InputError
+
+_PIPELINES = ("ChronosBoltPipeline", "Chronos2Pipeline")
+_FILES = ["config.json", "model.safetensors"]
+
+
+class ModelFiles(NamedTuple):
+    folder: Path
+    levels: list[float]
+
+
+@cache
+def model_files(name: str) -> ModelFiles:
+    """The folder of that name, or the download of that Hugging Face model.
+
+    A model is downloaded once and then used as it is, so that results do not change with a
+    later upload and no network is needed.
+    """
+    try:
+        folder = Path(name) if Path(name).is_dir() else _download(name)
+        config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    except Exception as error:
+        raise unloadable(name, error) from None
+    # Chronos-3 mixes the series of a batch, and the first Chronos samples instead.
+    if config.get("chronos_pipeline_class") not in _PIPELINES:
+        raise InputError(f"{name!r} is neither a Chronos-Bolt nor a Chronos-2. Choose one of those.")
+    return ModelFiles(folder, [round(q, 9) for q in config["chronos_config"]["quantiles"]])
+
+
+def unloadable(name: object, error: Exception) -> InputError:
+    cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    return InputError(
+        f"the model '{name}' cannot be loaded: {cause}. Check the name and the network, or set "
+        "'model' to a folder that holds the weights."
+    )
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    for file in _FILES:
+        path = try_to_load_from_cache(name, file)
+        path = path if isinstance(path, str) else hf_hub_download(name, file)
+    return Path(str(path)).parent
