@@ -1,12 +1,27 @@
 """The outside world: data files, experiment files and the command line."""
 
 from factorsieve_adapters.experiment import Experiment, read_experiment
+from factorsieve_adapters.exports import to_quantstats, to_skfolio
+from factorsieve_adapters.gluon import GluonTS, as_gluonts_predictor
 from factorsieve_adapters.progress import ProgressBars
 from factorsieve_adapters.reading import read_panel
+from factorsieve_adapters.scikit import SklearnCovariance, SklearnGenerator
+from factorsieve_adapters.tuning import Tuning, tune
+from factorsieve_adapters.workers import DaskWorkers, LocalWorkers
 
 __all__ = [
+    "DaskWorkers",
     "Experiment",
+    "GluonTS",
+    "LocalWorkers",
     "ProgressBars",
+    "SklearnCovariance",
+    "SklearnGenerator",
+    "Tuning",
+    "as_gluonts_predictor",
     "read_experiment",
     "read_panel",
+    "to_quantstats",
+    "to_skfolio",
+    "tune",
 ]

@@ -3,17 +3,15 @@
 import argparse
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-from factorsieve import InputError, PluginError, Result
-from factorsieve.registry import installed
-from factorsieve.storage import check_output_folder
-from factorsieve_adapters import terminal
-from factorsieve_adapters.demo import run_demo
-from factorsieve_adapters.experiment import read_experiment
-from factorsieve_adapters.progress import ProgressBars
+from factorsieve import InputError, PluginError
+from factorsieve.hookspecs import KINDS
+from factorsieve_adapters import commands
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -29,8 +27,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
             traceback.print_exception(error.__cause__)
         print(f"error: {error}", file=sys.stderr)
         return 1
+    except BrokenExecutor:
+        print("error: A worker died, perhaps for lack of memory. Try fewer.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
+        print("Interrupted. The same command carries on from what was cached.", file=sys.stderr)
         return 130
 
 
@@ -39,20 +40,43 @@ def _parser() -> argparse.ArgumentParser:
         prog="factorsieve", description="Walk-forward backtests of latent-factor portfolios."
     )
     parser.add_argument("--version", action="version", version=version("factorsieve"))
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, function: object) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
+    def command(function: Any, *groups: Callable[[argparse.ArgumentParser], None]) -> Any:
+        name, text = function.__name__.replace("_", "-"), function.__doc__
+        sub = subparsers.add_parser(name, help=text, description=text)
         sub.set_defaults(command=function)
-        return sub
+        for group in groups:
+            group(sub)
+        return sub.add_argument
 
-    demo = command("demo", _demo)
-    demo.add_argument("--out", type=Path, metavar="DIR", help="a folder to save the result in")
+    command(commands.demo)("--out", type=Path, metavar="DIR", help="a folder for the result")
+    command(commands.run, _file, _out, _cache, _workers)
+    command(commands.audit, _file)(
+        "--cuts", type=int, default=3, metavar="N", help="dates to alter the data after (3)"
+    )
+    command(commands.tune, _file, _out, _cache, _workers)
 
-    run = command("run", _run)
-    run.add_argument("file", type=Path, metavar="FILE", help="a TOML experiment file")
-    run.add_argument("--out", type=Path, metavar="DIR", required=True, help="the result's folder")
-    run.add_argument(
+    option = command(commands.combine, _out)
+    option("folders", type=Path, nargs="+", metavar="DIR", help="saved results")
+    option("--members", nargs="+", metavar="NAME", required=True, help="as NAME or DIR/NAME")
+    option("--combiner", default="tangency", metavar="NAME")
+    option("--cost-bps", type=float, metavar="BP", help="by default, that of the results")
+
+    command(commands.cache, _cache)("action", nargs="?", choices=["show", "clear"], default="show")
+    command(commands.plugins)("name", nargs="?", metavar="NAME", help="a name, or KIND/NAME")
+    option = command(commands.new_plugin)
+    option("name", metavar="NAME")
+    option("--kind", choices=KINDS, required=True)
+    option = command(commands.check)
+    option("name", metavar="NAME", help="a name, KIND/NAME or module:Class")
+    option("--set", action="append", default=[], metavar="KEY=VALUE", help="set a parameter")
+    return parser
+
+
+def _file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="a TOML experiment file")
+    parser.add_argument(
         "--set",
         action="append",
         default=[],
@@ -60,40 +84,22 @@ def _parser() -> argparse.ArgumentParser:
         help="override a setting, as in backtest.seed=1; may be repeated",
     )
 
-    plugins = command("plugins", _plugins)
-    plugins.add_argument("name", nargs="?", metavar="NAME", help="a name, or KIND/NAME")
-    return parser
+
+def _out(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="the output folder")
 
 
-def _demo(options: argparse.Namespace) -> None:
-    """Run the recommended strategies on a simulated market."""
-    if options.out:
-        check_output_folder(options.out)
-    with ProgressBars() as bars:
-        result = run_demo(terminal.console().print, [bars])
-    _finish(result, options.out)
+def _cache(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cache",
+        metavar="DIR",
+        help="where fits and forecasts are kept, or 'none'; by default $FACTORSIEVE_CACHE or "
+        "your cache folder",
+    )
+    parser.add_argument("--cache-gb", type=float, default=5, metavar="GB", help="its cap (5)")
 
 
-def _run(options: argparse.Namespace) -> None:
-    """Run an experiment file and save its result."""
-    experiment = read_experiment(options.file, options.set)
-    check_output_folder(options.out)
-    with ProgressBars() as bars:
-        result = experiment.run(observers=[bars])
-    _finish(result, options.out)
-
-
-def _plugins(options: argparse.Namespace) -> None:
-    """List the installed plugins, or show one's parameters."""
-    if options.name:
-        terminal.print_plugin(installed().find(options.name))
-    else:
-        terminal.print_plugins(installed())
-
-
-def _finish(result: Result, folder: Path | None) -> None:
-    if folder:
-        result.save(folder)
-    terminal.print_summary(result)
-    if folder:
-        terminal.console().print(f"Saved in {folder}", soft_wrap=True)
+def _workers(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--workers", type=int, metavar="N", help="use N local processes")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="use a Dask cluster")

@@ -3,20 +3,23 @@
 import inspect
 import sys
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
+
+import tomli_w
 
 from factorsieve import Ensemble, InputError, Panel, Result, Strategy, backtest, recommended
-from factorsieve.errors import suggest
+from factorsieve.checks import Audit, audit
+from factorsieve.errors import located, suggest
 from factorsieve.planning import Backtest
+from factorsieve_adapters.grids import expand, is_grid
 from factorsieve_adapters.reading import read_panel
+from factorsieve_adapters.tuning import Search, Tuning, tune
 
-_TABLES = ("data", "backtest", "strategies", "ensembles")
-_Part = TypeVar("_Part", Strategy, Ensemble)
+_TABLES = ("data", "backtest", "strategies", "ensembles", "tune")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Experiment:
     data: dict[str, Any]
     backtest: dict[str, Any]
     strategies: dict[str, Strategy | Ensemble]
+    search: dict[str, Any] = field(default_factory=dict)
 
     def read_panel(self) -> Panel:
         """Its data."""
@@ -36,6 +40,24 @@ class Experiment:
         result = backtest(self.read_panel(), self.strategies, **self.backtest | options)
         return replace(result, settings={"data": self.data} | result.settings)
 
+    def audit(self, cuts: int = 3) -> Audit:
+        """Test that no decision changes when later data does."""
+        return audit(self.read_panel(), self.strategies, cuts=cuts, **self.backtest)
+
+    def tune(self, **options: Any) -> Tuning:
+        """Run the search of its `[tune]` table. `options` are further arguments of `tune`."""
+        if not self.search:
+            raise InputError("The experiment has no [tune] table, with 'until' and a 'space'.")
+        return tune(self.read_panel(), self.strategies, **self.search | self.backtest | options)
+
+    def to_toml(self) -> str:
+        """An experiment file that runs the same, with every default written out."""
+        document = {"data": self.data, "backtest": self.backtest, "strategies": {}, "ensembles": {}}
+        for name, part in self.strategies.items():
+            table = "ensembles" if isinstance(part, Ensemble) else "strategies"
+            document[table][name] = part.model_dump(mode="json")
+        return tomli_w.dumps(_without_nulls({key: each for key, each in document.items() if each}))
+
 
 def read_experiment(path: str | PathLike[str], overrides: Iterable[str] = ()) -> Experiment:
     """Read an experiment file, with any overrides such as `"backtest.seed=1"`.
@@ -43,24 +65,35 @@ def read_experiment(path: str | PathLike[str], overrides: Iterable[str] = ()) ->
     Paths in it are relative to it, and `module:Class` finds modules that lie beside it.
     """
     path = Path(path)
-    with _at(f"{path}:"):
+    with located(f"{path}:"):
         try:
             document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except OSError as error:
             raise InputError(f"It cannot be read: {error.strerror}.") from None
         except ValueError as error:
             raise InputError(f"It is not valid TOML: {error}.") from None
-        for override in overrides:
-            _override(document, override)
-        folder = path.absolute().parent
-        sys.path += [each for each in (str(folder), str(Path.cwd())) if each not in sys.path]
-        return _experiment(document, folder)
+        find_modules_in(folder := path.absolute().parent, Path.cwd())
+        return _experiment(overridden(document, overrides), folder)
+
+
+def find_modules_in(*folders: Path) -> None:
+    """Let `module:Class` import from these folders, after everything that is installed."""
+    sys.path += [folder for folder in dict.fromkeys(map(str, folders)) if folder not in sys.path]
+
+
+def overridden(document: dict[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
+    """The document, changed in place by each `a.b.c=value`."""
+    for override in overrides:
+        _override(document, override)
+    return document
 
 
 def _experiment(document: dict[str, Any], folder: Path) -> Experiment:
     _only(document, _TABLES, "table")
-    data, settings, strategy_tables, ensemble_tables = (_table(document, key) for key in _TABLES)
-    with _at("[data]"):
+    data, settings, strategy_tables, ensemble_tables, search = (
+        _table(document, k) for k in _TABLES
+    )
+    with located("[data]"):
         _only(data, inspect.signature(read_panel).parameters, "key")
         if "path" not in data:
             raise InputError("needs 'path', the file that holds the returns.")
@@ -70,28 +103,59 @@ def _experiment(document: dict[str, Any], folder: Path) -> Experiment:
                 "'forward_returns' if in the one after, or 'prices'."
             )
         data = _with_paths(data, folder)
-    with _at("[backtest]"):
+    with located("[backtest]"):
+        # A grid over a setting that a strategy can have goes to every strategy.
+        grids = {k: v for k, v in settings.items() if is_grid(v) and k in Strategy.model_fields}
+        settings = {key: value for key, value in settings.items() if key not in grids}
         Backtest(**settings)
-    strategies = _parts(Strategy, "strategies", strategy_tables, folder) or recommended()
-    ensembles = _parts(Ensemble, "ensembles", ensemble_tables, folder)
-    if twins := sorted(strategy_tables.keys() & ensembles.keys()):
+    with located("[tune]"):
+        if search:
+            Search(**search)
+    if twins := sorted(strategy_tables.keys() & ensemble_tables.keys()):
         raise InputError(f"{twins[0]!r} names both a strategy and an ensemble. Rename one.")
-    return Experiment(data, settings, {**strategies, **ensembles})
+    tables: dict[str, tuple[Any, Any]] = {
+        name: (Strategy, table) for name, table in strategy_tables.items()
+    } or {
+        name: (type(part), {key: getattr(part, key) for key in part.model_fields_set})
+        for name, part in recommended().items()
+    }
+    tables |= {name: (Ensemble, table) for name, table in ensemble_tables.items()}
+    return Experiment(data, settings, _parts(tables, grids, folder), search)
 
 
-def _parts(cls: type[_Part], key: str, tables: dict[str, Any], folder: Path) -> dict[str, _Part]:
-    parts = {}
-    for name in tables:
-        with _at(f"[{key}.{name}]"):
-            part = cls(**_table(tables, name))
-            moved = {
-                component.kind: component.model_copy(update={field: str(folder / value)})
-                for component in part.components
-                for field in component.paths
-                if (value := getattr(component, field)) and (folder / value).exists()
-            }
-            parts[name] = part.model_copy(update=moved)
+def _parts(
+    tables: Mapping[str, tuple[Any, Any]], grids: dict[str, Any], folder: Path
+) -> dict[str, Strategy | Ensemble]:
+    """Each table's variants. An ensemble that names a table with a grid has all its variants."""
+    parts: dict[str, Strategy | Ensemble] = {}
+    variants = {}
+    for name, (cls, table) in tables.items():
+        with located(f"[{'strategies' if cls is Strategy else 'ensembles'}.{name}]"):
+            if not isinstance(table, dict):
+                raise InputError(f"must be a table of settings, not {table!r}.")
+            variants[name] = expand(name, grids | table if cls is Strategy else table)
+            parts |= {each: _anchored(cls(**t), folder) for each, t in variants[name].items()}
+    for name, part in parts.items():
+        if isinstance(part, Ensemble):
+            members = [each for member in part.members for each in variants.get(member, [member])]
+            parts[name] = part.model_copy(update={"members": tuple(dict.fromkeys(members))})
     return parts
+
+
+def _anchored(part: Strategy | Ensemble, folder: Path) -> Strategy | Ensemble:
+    moved = {
+        component.kind: component.model_copy(update={key: str(folder / value)})
+        for component in part.components
+        for key in component.paths
+        if (value := getattr(component, key)) and (folder / value).exists()
+    }
+    return part.model_copy(update=moved)
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items()}
+    return "none" if value is None else value
 
 
 def _with_paths(data: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -135,11 +199,3 @@ def _only(table: Mapping[str, Any], known: Iterable[str], what: str) -> None:
     for key in table:
         if key not in known:
             raise InputError(f"has the unknown {what} {key!r}. {suggest(key, known)}")
-
-
-@contextmanager
-def _at(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place} {error}") from None

@@ -41,6 +41,13 @@ class ProgressBars:
         if self._progress.live.is_started:
             self._progress.stop()
 
+    def count(self, label: str, done: int, total: int) -> None:
+        """Show how far some other work is."""
+        if label not in self._tasks:
+            self._tasks[label] = self._progress.add_task(label, total=total, date="")
+            self._progress.start()
+        self._progress.update(self._tasks[label], completed=done)
+
     @hookimpl
     def factorsieve_run_started(self, settings: dict[str, Any], dates: pd.DatetimeIndex) -> None:
         names = [*settings["strategies"], *settings["ensembles"]]

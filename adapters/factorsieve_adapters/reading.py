@@ -1,7 +1,7 @@
 """`read_panel`: from a user's table to a point-in-time panel."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from factorsieve import Floats, InputError, Kind, Panel, Settings, assemble_panel
 from factorsieve.assembly import following_dates
+from factorsieve.errors import located
 from factorsieve_adapters.tables import (
     Source,
     column,
@@ -205,12 +206,5 @@ def _one_series(source: SeriesSource, role: str) -> "pd.Series[float]":
     return table.iloc[:, 0]
 
 
-@contextmanager
-def _about(source: Source) -> Iterator[None]:
-    """Put the name of a file or setting before any complaint about it."""
-    try:
-        yield
-    except InputError as error:
-        if isinstance(source, pd.DataFrame):
-            raise
-        raise InputError(f"{source}: {error}") from None
+def _about(source: Source) -> AbstractContextManager[None]:
+    return located("" if isinstance(source, pd.DataFrame) else f"{source}:")

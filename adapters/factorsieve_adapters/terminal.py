@@ -6,6 +6,7 @@ import math
 from pydantic import BaseModel
 from rich import box
 from rich.console import Console
+from rich.status import Status
 from rich.table import Table
 
 from factorsieve import InputError, Result
@@ -28,6 +29,16 @@ def console() -> Console:
     if not output.is_terminal:
         output.width = 200
     return output
+
+
+def say(text: str) -> None:
+    """Print text as it is."""
+    console().print(text, soft_wrap=True)
+
+
+def working(text: str) -> Status:
+    """A spinner for the length of a `with` block."""
+    return Console(stderr=True).status(text, refresh_per_second=4)
 
 
 def print_summary(result: Result) -> None:

@@ -28,6 +28,7 @@ from factorsieve.forecast import Forecast
 from factorsieve.hookspecs import hookimpl
 from factorsieve.market import BENCHMARK_ASSET
 from factorsieve.panel import Panel, Period
+from factorsieve.recombining import combine
 from factorsieve.repairs import collected_repairs, record_repair
 from factorsieve.result import Result
 from factorsieve.settings import Component, Settings, files_state
@@ -73,6 +74,7 @@ __all__ = [
     "assemble_panel",
     "backtest",
     "collected_repairs",
+    "combine",
     "files_state",
     "hookimpl",
     "is_constant",

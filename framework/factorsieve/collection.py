@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from factorsieve.ensembling import EnsembleRun
 from factorsieve.loop import StrategyRun
 from factorsieve.planning import Plan
 from factorsieve.registry import installed
@@ -43,10 +44,10 @@ def describe(plan: Plan) -> dict[str, Any]:
     return settings
 
 
-def collect(plan: Plan) -> Result:
-    """The result of the decisions made so far."""
+def collect(plan: Plan, brief: bool = False) -> Result:
+    """The result of the decisions made so far; if `brief`, without forecasts and factors."""
     market, exchange = plan.market, plan.exchange
-    runs = {name: plan.runs[name] for name in plan.strategies}
+    runs = {name: plan.runs[name] for name in plan.names}
     times = plan.decisions[: len(next(iter(runs.values())).account.bookings)]
     decided = market.dates[times]
     paid = np.array([exchange.pays_after(t) for t in times])
@@ -71,9 +72,9 @@ def collect(plan: Plan) -> Result:
             "return": np.concatenate([booking.asset_returns for booking in bookings]),
         }
         positions.append(pd.DataFrame(columns))
-        if not isinstance(run, StrategyRun):
+        if isinstance(run, EnsembleRun):
             shares[name] = pd.DataFrame(list(run.shares.values()), decided, run.members.astype(str))
-        elif run.record:
+        elif isinstance(run, StrategyRun) and run.record:
             kappa[name], records[name] = list(run.kappas.values()), run.record.table()
 
     strategies = {name: run for name, run in runs.items() if isinstance(run, StrategyRun)}
@@ -93,14 +94,15 @@ def collect(plan: Plan) -> Result:
         observed=pd.DataFrame(
             market.observed[earned], market.dates[earned], market.observed_names.astype(str)
         ),
-        forecasts=_forecasts(strategies),
-        factors=_latest_factors(strategies),
+        forecasts=_forecasts({} if brief else strategies),
+        factors=_latest_factors({} if brief else strategies),
         repairs=repair_table(plan.repairs),
         settings=describe(plan),
         data={
             "fingerprint": market.fingerprint(),
             "frequency": market.frequency.name,
             "periods_per_year": market.frequency.per_year,
+            "position_limits": {name: run.position_limit for name, run in runs.items()},
             "factors_under": {
                 name: run.factor_feed.caller.strategies[0]
                 for name, run in strategies.items()

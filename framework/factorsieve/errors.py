@@ -1,6 +1,7 @@
 """The errors that factorsieve raises on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -25,3 +26,12 @@ def suggest(name: object, known: Iterable[object]) -> str:
         return "There are none to choose from."
     more = f" and {len(names) - 20} more" if len(names) > 20 else ""
     return f"Choose from {', '.join(list(names.values())[:20])}{more}."
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put a file, table or key before any complaint about input inside the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place} {error}".strip()) from None

@@ -31,7 +31,7 @@ class Frequency:
         """The last day of each date's month, quarter or year. Days and weeks keep their date."""
         if self.name in ("daily", "weekly"):
             return dates
-        return dates.to_period(self.alias).to_timestamp(how="end").normalize()
+        return dates.to_period(self.alias).to_timestamp(how="end").normalize().as_unit("us")
 
     def following(self, date: pd.Timestamp) -> pd.Timestamp:
         """The label of the period after the one that `date` labels."""

@@ -1,13 +1,14 @@
 """Checks an experiment against its data before any work, and wires up the work that is shared."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from factorsieve.accounting import Account, Exchange
+from factorsieve.accounting import CASH, Account, Exchange, Positions
 from factorsieve.arrays import Floats
 from factorsieve.cache import Cache
 from factorsieve.calls import Caller
@@ -25,7 +26,21 @@ from factorsieve.universe import Universe
 from factorsieve.work import Timeline
 
 Strategies = Mapping[str, Strategy | Ensemble]
-Run = StrategyRun | EnsembleRun
+
+
+@dataclass
+class ReplayRun:
+    """A saved strategy, which takes again the positions that it took."""
+
+    account: Account
+    positions: Mapping[int, Positions]
+    position_limit: int | None
+
+    def decide(self, t: int) -> Positions:
+        return self.positions.get(t, CASH)
+
+
+Run = StrategyRun | EnsembleRun | ReplayRun
 
 
 class Backtest(Settings):
@@ -56,6 +71,7 @@ class Plan:
         settings: Backtest,
         hooks: Any,
         cache: Cache | None = None,
+        replays: Mapping[str, tuple[Mapping[int, Positions], int | None]] | None = None,
     ) -> None:
         if not isinstance(panel, Panel):
             raise InputError(f"Expected a Panel, not a {type(panel).__name__}. Use read_panel.")
@@ -70,8 +86,13 @@ class Plan:
         self.repairs: list[Repair] = list(self.market.repairs)
         self.runs: dict[str, Run] = {}
         self.feeds: dict[tuple[object, ...], FactorFeed] = {}
-        for name in _in_order(strategies):
-            strategy, account = strategies[name], Account(self.exchange, settings.cost_bps / 1e4)
+        cost = settings.cost_bps / 1e4
+        for name, replay in (replays or {}).items():
+            self.runs[name] = ReplayRun(Account(self.exchange, cost), *replay)
+        order = _in_order(strategies, [*self.runs, BENCHMARK])
+        self.names = [*self.runs, *strategies]
+        for name in order:
+            strategy, account = strategies[name], Account(self.exchange, cost)
             if isinstance(strategy, Strategy):
                 self.runs[name] = self._strategy_run(name, strategy, account)
             else:
@@ -201,7 +222,7 @@ def _key(component: Component) -> tuple[type, str]:
     return type(component), component.model_dump_json()
 
 
-def _in_order(strategies: Strategies) -> list[str]:
+def _in_order(strategies: Strategies, given: list[str]) -> list[str]:
     if not isinstance(strategies, Mapping) or not strategies:
         raise InputError("Give the strategies as a dict by name, such as {'mine': Strategy()}.")
     members: dict[str, list[str]] = {}
@@ -212,10 +233,10 @@ def _in_order(strategies: Strategies) -> list[str]:
             )
         if not isinstance(strategy, Strategy | Ensemble):
             raise InputError(f"{name!r} must be a Strategy or an Ensemble, not {strategy!r}.")
-        members[name] = [m for m in getattr(strategy, "members", ()) if m != BENCHMARK]
+        members[name] = [m for m in getattr(strategy, "members", ()) if m not in given]
         for member in members[name]:
             if member not in strategies:
-                hint = suggest(member, [*strategies, BENCHMARK])
+                hint = suggest(member, [*strategies, *given])
                 raise InputError(f"The ensemble {name!r} has the unknown member {member!r}. {hint}")
     try:
         return list(TopologicalSorter(members).static_order())

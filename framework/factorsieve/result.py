@@ -86,7 +86,7 @@ class Result:
     ) -> pd.DataFrame:
         """The returns less the risk-free rate."""
         returns = self.between(start, end, gross=gross)
-        return returns.sub(self.market["risk_free"].loc[returns.index], axis=0)
+        return returns - self.market.loc[returns.index, ["risk_free"]].to_numpy()
 
     def compare(
         self,
@@ -159,11 +159,13 @@ class Result:
             raise InputError(f"The result has no {part} for {name!r}.")
         return rows.pivot(index="name", columns="factor", values="value")[rows["factor"].unique()]
 
-    def calibration(self) -> pd.DataFrame:
+    def calibration(self, start: When | None = None, end: When | None = None) -> pd.DataFrame:
         """By strategy and level: the share of outcomes `below` the quantile, and the mean
         `pinball` loss; and both for the history's plain quantiles. Only predictive ones count.
         """
         rows = self.forecasts[self.forecasts["predictive"].astype(bool)].dropna()
+        decided, earned = self.kappa.index, self.between(start, end).index
+        rows = rows[rows["date"].isin(decided[decided.searchsorted(earned) - 1])]
         scores = rows[["strategy", "level"]].copy()
         for suffix, column in {"": "quantile", "_historical": "historical"}.items():
             miss = rows["outcome"] - rows[column]

@@ -5,6 +5,7 @@ correlated with each other and dependent over time. Arrays here are periods × s
 """
 
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -66,7 +67,27 @@ def holm(p_values: Floats) -> Floats:
     order = np.argsort(p_values)[: np.sum(~np.isnan(p_values))]
     corrected = np.full(len(p_values), np.nan)
     corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return np.minimum(corrected, 1)
+    return corrected.clip(max=1)
+
+
+def deflated_sharpe(excess: Floats, trial_sharpes: Floats) -> float:
+    """Bailey and López de Prado's chance that the best of some trials has a true Sharpe ratio > 0.
+
+    `excess` is the winner's returns, and `trial_sharpes` has each trial's ratio per period, NaN if
+    it did not finish. Pruning and a search that homes in both hide the spread of the trials, so
+    it is taken to be at least that of independent ratios on pure noise.
+    """
+    count, finished = len(trial_sharpes), trial_sharpes[np.isfinite(trial_sharpes)]
+    if len(excess) < 3 or np.ptp(excess) < 1e-12:
+        return np.nan
+    normal, hurdle = NormalDist(), 0.0
+    if count > 1:
+        spread = max(finished.var(ddof=1) if len(finished) > 1 else 0, 1 / (len(excess) - 1)) ** 0.5
+        quantiles = normal.inv_cdf(1 - 1 / count), normal.inv_cdf(1 - 1 / (count * np.e))
+        hurdle = spread * ((1 - np.euler_gamma) * quantiles[0] + np.euler_gamma * quantiles[1])
+    sharpe, z = excess.mean() / excess.std(ddof=1), (excess - excess.mean()) / excess.std()
+    variance = 1 - np.mean(z**3) * sharpe + (np.mean(z**4) - 1) / 4 * sharpe**2
+    return normal.cdf((sharpe - hurdle) * np.sqrt((len(excess) - 1) / variance))
 
 
 def _moments(pair: Floats) -> Floats:

@@ -16,18 +16,24 @@ from factorsieve_plugins.covariances.shrinkage import (
 from factorsieve_plugins.forecasters.bootstrap import Bootstrap
 from factorsieve_plugins.forecasters.chronos import Chronos
 from factorsieve_plugins.forecasters.quantile_boost import QuantileBoost
+from factorsieve_plugins.generators.autoencoders import AsymmetricAE, RankAE, SymmetricAE
 from factorsieve_plugins.generators.cae import CAE
+from factorsieve_plugins.generators.ipca import IPCA
 from factorsieve_plugins.generators.managed import Managed
+from factorsieve_plugins.generators.observed import Observed
 from factorsieve_plugins.generators.pca import PCA
+from factorsieve_plugins.generators.sparse_pca import SparsePCA
 from factorsieve_plugins.rankers.scores import Random, Uncertainty, Volatility
 from factorsieve_plugins.selectors.adaptive import Adaptive
 from factorsieve_plugins.selectors.fixed import All, Fixed
 
 __all__ = [
     "CAE",
+    "IPCA",
     "PCA",
     "Adaptive",
     "All",
+    "AsymmetricAE",
     "Blend",
     "Bootstrap",
     "Chronos",
@@ -42,9 +48,13 @@ __all__ = [
     "MinVariance",
     "MinVarianceMix",
     "NonlinearShrinkage",
+    "Observed",
     "QuantileBoost",
     "Random",
+    "RankAE",
     "SampleCovariance",
+    "SparsePCA",
+    "SymmetricAE",
     "Tangency",
     "TangencyMix",
     "Uncertainty",

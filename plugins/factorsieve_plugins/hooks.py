@@ -6,7 +6,17 @@ from factorsieve import hookimpl
 
 @hookimpl
 def factorsieve_generators() -> dict[str, type]:
-    return {"cae": built_in.CAE, "managed": built_in.Managed, "pca": built_in.PCA}
+    return {
+        "cae": built_in.CAE,
+        "managed": built_in.Managed,
+        "ipca": built_in.IPCA,
+        "asymmetric_ae": built_in.AsymmetricAE,
+        "symmetric_ae": built_in.SymmetricAE,
+        "rank_ae": built_in.RankAE,
+        "pca": built_in.PCA,
+        "sparse_pca": built_in.SparsePCA,
+        "observed": built_in.Observed,
+    }
 
 
 @hookimpl

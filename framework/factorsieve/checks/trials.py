@@ -83,8 +83,8 @@ def _generator(generator: Generator, scene: Scene, rng: _Rng, fast: bool) -> Ans
         earned = tomorrow.returns_of(answer["portfolios"].index).iloc[-1] @ answer["portfolios"]
         if not np.allclose(earned, factors_of(model, tomorrow).returns.iloc[-1], 1e-4, 1e-7):
             raise PluginError(
-                "a factor's portfolio does not earn that factor's next return. Give the returns "
-                "and the portfolios the same order, scale and sign, and take no mean off the returns."
+                "a factor's portfolio does not earn that factor's next return. Give both the same "
+                "order, scale and sign, and take no mean off the returns."
             )
     return answer | {f"later {name}": table for name, table in later.items()}
 

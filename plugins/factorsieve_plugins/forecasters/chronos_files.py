@@ -30,7 +30,7 @@ def model_files(name: str) -> ModelFiles:
         raise unloadable(name, error) from None
     # Chronos-3 mixes the series of a batch, and the first Chronos samples instead.
     if config.get("chronos_pipeline_class") not in _PIPELINES:
-        raise InputError(f"{name!r} is neither a Chronos-Bolt nor a Chronos-2. Choose one of those.")
+        raise InputError(f"{name!r} is neither a Chronos-Bolt nor a Chronos-2. Choose one.")
     return ModelFiles(folder, [round(q, 9) for q in config["chronos_config"]["quantiles"]])
 
 
