@@ -123,7 +123,7 @@ def test_blend_at_a_steady_volatility_averages_its_two_parts():
     table = returns_table()
     parts = [FactorCovariance(), NonlinearShrinkage(standardise=True)]
     expected = np.average([estimate(part, table) for part in parts], 0, [0.3, 0.7])
-    found = estimate(Blend(recent_share=0, factor_share=0.3), table)
+    found = estimate(Blend(recent_share=0, factor_share=0.3, oldest_weight=1), table)
     np.testing.assert_allclose(found, expected)
 
 
@@ -136,6 +136,7 @@ def test_blend_rescales_by_the_latest_volatility():
     volatility = np.sqrt((moving + table.var()) / 2).set_axis(table.index)
     today = volatility.iloc[-1] * (deviations / volatility).std()
     scores = deviations / volatility
+    scores = (scores - scores.mean()).mul(0.3 ** np.linspace(0.5, 0, len(table)), axis=0)
     expected = textbook_qis(scores / scores.std()) * np.outer(today, today)
     np.testing.assert_allclose(estimate(Blend(factor_share=0), table), expected)
     assert today.iloc[0] > 1.1 * table.iloc[:, 0].std()

@@ -21,7 +21,7 @@ class Blend(OnHistory):
     """The weight of the moving average in a variance; the rest is the window's variance."""
     decay: float = Field(default=0.94, gt=0, lt=1)
     """The share of the moving average that carries over to the next period."""
-    oldest_weight: float = Field(default=1.0, gt=0, le=1)
+    oldest_weight: float = Field(default=0.3, gt=0, le=1)
     """The weight of the window's first period in the correlations. It grows to 1 at the last."""
 
     @property
