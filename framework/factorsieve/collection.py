@@ -14,7 +14,7 @@ from factorsieve.ensembling import EnsembleRun
 from factorsieve.loop import StrategyRun
 from factorsieve.planning import Plan
 from factorsieve.registry import installed
-from factorsieve.result import Result, long_table, repair_table
+from factorsieve.result import Result, long_table, repair_table, stacked
 from factorsieve.scorecard import COLUMNS
 from factorsieve.strategy import Ensemble
 
@@ -136,10 +136,8 @@ def _latest_factors(runs: dict[str, StrategyRun]) -> pd.DataFrame:
             with feed.caller.collecting(past.date):
                 parts = factors.description(past.section)
             for part, table in parts.items():
-                long = table.rename_axis(index="name", columns=None).melt(
-                    var_name="factor", ignore_index=False
-                )
-                tables.append(long.reset_index().assign(strategy=name, part=part)[columns])
+                long = stacked(table, "name", "factor", "value")
+                tables.append(long.assign(strategy=name, part=part)[columns])
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
     return table.astype({"factor": str, "name": str})
 

@@ -199,14 +199,19 @@ class Result:
         return self.summary().round(3).to_html()
 
 
+def stacked(table: pd.DataFrame, row: str, column: str, value: str) -> pd.DataFrame:
+    """A row for each cell, column by column. Unlike `melt`, it lets the labels be any words."""
+    cells = pd.MultiIndex.from_product([table.columns, table.index], names=[column, row])
+    return cells.to_frame(index=False).assign(**{value: table.to_numpy().ravel(order="F")})
+
+
 def long_table(tables: Mapping[str, pd.DataFrame], key: str, value: str) -> pd.DataFrame:
     """Tables of dates × keys by strategy, as one table of `date`, `strategy`, key and value."""
     columns = ["date", "strategy", key, value]
     parts = [
-        table.melt(var_name=key, value_name=value, ignore_index=False).assign(strategy=name)
-        for name, table in tables.items()
+        stacked(table, "date", key, value).assign(strategy=name) for name, table in tables.items()
     ]
-    return pd.concat(parts).reset_index()[columns] if parts else pd.DataFrame(columns=columns)
+    return pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
 
 
 def repair_table(repairs: Iterable[Repair]) -> pd.DataFrame:
