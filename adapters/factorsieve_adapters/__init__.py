@@ -5,6 +5,7 @@ from factorsieve_adapters.exports import to_quantstats, to_skfolio
 from factorsieve_adapters.gluon import GluonTS, as_gluonts_predictor
 from factorsieve_adapters.progress import ProgressBars
 from factorsieve_adapters.reading import read_panel
+from factorsieve_adapters.report import write_report
 from factorsieve_adapters.scikit import SklearnCovariance, SklearnGenerator
 from factorsieve_adapters.tuning import Tuning, tune
 from factorsieve_adapters.workers import DaskWorkers, LocalWorkers
@@ -24,4 +25,5 @@ __all__ = [
     "to_quantstats",
     "to_skfolio",
     "tune",
+    "write_report",
 ]

@@ -51,7 +51,8 @@ def _parser() -> argparse.ArgumentParser:
         return sub.add_argument
 
     command(commands.demo)("--out", type=Path, metavar="DIR", help="a folder for the result")
-    command(commands.run, _file, _out, _cache, _workers)
+    command(commands.run, _file, _out, _report, _cache, _workers)
+    command(commands.report, _report)("folder", type=Path, metavar="DIR", help="a saved result")
     command(commands.audit, _file)(
         "--cuts", type=int, default=3, metavar="N", help="dates to alter the data after (3)"
     )
@@ -87,6 +88,20 @@ def _file(parser: argparse.ArgumentParser) -> None:
 
 def _out(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="the output folder")
+
+
+def _report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--holdings", type=Path, metavar="CSV", help="the weights to trade from: asset, weight"
+    )
+    parser.add_argument(
+        "--split",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="DATE",
+        help="dates that each begin a sub-period in the report",
+    )
 
 
 def _cache(parser: argparse.ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 from argparse import Namespace
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -13,13 +14,20 @@ from typing import Any
 from platformdirs import user_cache_path
 
 import factorsieve
-from factorsieve import Cache, Ensemble, InputError, Result, checks
+from factorsieve import Cache, Ensemble, InputError, Result, checks, storage
 from factorsieve.registry import installed
 from factorsieve.storage import as_text, check_output_folder
 from factorsieve_adapters import scaffold, terminal
 from factorsieve_adapters.demo import run_demo
 from factorsieve_adapters.experiment import find_modules_in, overridden, read_experiment
 from factorsieve_adapters.progress import ProgressBars
+from factorsieve_adapters.report import (
+    REPORT_FILES,
+    Holdings,
+    check_splits,
+    read_holdings,
+    report_files,
+)
 from factorsieve_adapters.workers import DaskWorkers, LocalWorkers
 
 _TUNING_FILES = ("best.toml", "trials.csv", "tuning.json")
@@ -28,7 +36,7 @@ _TUNING_FILES = ("best.toml", "trials.csv", "tuning.json")
 def demo(options: Namespace) -> None:
     """Run the recommended strategies on a simulated market."""
     if options.out:
-        check_output_folder(options.out)
+        check_output_folder(options.out, REPORT_FILES)
     with ProgressBars() as bars:
         result = run_demo(terminal.say, [bars])
     _finish(result, options.out)
@@ -37,10 +45,19 @@ def demo(options: Namespace) -> None:
 def run(options: Namespace) -> None:
     """Run an experiment file and save its result."""
     experiment = read_experiment(options.file, options.set)
-    check_output_folder(options.out)
+    check_output_folder(options.out, REPORT_FILES)
+    holdings = read_holdings(options.holdings) if options.holdings else None
+    check_splits(options.split, experiment.backtest.get("start"), experiment.backtest.get("end"))
     with _executor(options) as executor, ProgressBars() as bars:
         result = experiment.run(observers=[bars], cache=_cache(options), executor=executor)
-    _finish(result, options.out)
+    _finish(result, options.out, holdings, options.split)
+
+
+def report(options: Namespace) -> None:
+    """Rewrite the report and the trades of a saved result."""
+    files = report_files(Result.load(options.folder), options.holdings, options.split)
+    storage.add(options.folder, files)
+    terminal.say(f"Wrote {' and '.join(str(options.folder / name) for name in files)}")
 
 
 def audit(options: Namespace) -> int:
@@ -55,7 +72,7 @@ def audit(options: Namespace) -> int:
 def tune(options: Namespace) -> None:
     """Search an experiment file's [tune] space, and score the winner on held-back data."""
     experiment = read_experiment(options.file, options.set)
-    check_output_folder(options.out, _TUNING_FILES)
+    check_output_folder(options.out, (*_TUNING_FILES, *REPORT_FILES))
     with _executor(options) as executor, ProgressBars() as bars:
         progress = partial(bars.count, "trials")
         found = experiment.tune(
@@ -73,13 +90,13 @@ def tune(options: Namespace) -> None:
     }
     trials = found.trials.map(as_text).to_csv(index=False)
     texts = best.to_toml(), trials, json.dumps(summary, indent=1, default=str) + "\n"
-    found.result.save(options.out, dict(zip(_TUNING_FILES, texts, strict=True)))
+    _save(found.result, options.out, dict(zip(_TUNING_FILES, texts, strict=True)))
     terminal.say(f"{found}\nSaved in {options.out}; best.toml runs the winner.")
 
 
 def combine(options: Namespace) -> None:
     """Build an ensemble from saved results, without refitting."""
-    check_output_folder(options.out)
+    check_output_folder(options.out, REPORT_FILES)
     if any(options.out.resolve() == folder.resolve() for folder in options.folders):
         raise InputError(f"--out {options.out} would replace a result that it is built from.")
     results = {folder.as_posix(): Result.load(folder) for folder in options.folders}
@@ -136,9 +153,30 @@ def _executor(options: Namespace) -> AbstractContextManager[Executor | None]:
     return nullcontext() if options.workers in (None, 1) else LocalWorkers(options.workers)
 
 
-def _finish(result: Result, folder: Path | None) -> None:
+def _save(
+    result: Result,
+    folder: Path,
+    extra: Mapping[str, str],
+    holdings: "Holdings | None" = None,
+    splits: Sequence[str] = (),
+) -> None:
+    try:
+        extra = {**extra, **report_files(result, holdings, splits)}
+    except InputError as error:
+        remedy = f"The result is saved, and `factorsieve report {folder}` writes its report."
+        raise InputError(f"{error} {remedy}") from None
+    finally:  # a report that fails must not cost the run
+        result.save(folder, extra)
+
+
+def _finish(
+    result: Result,
+    folder: Path | None,
+    holdings: "Holdings | None" = None,
+    splits: Sequence[str] = (),
+) -> None:
     if folder:
-        result.save(folder)
+        _save(result, folder, {}, holdings, splits)
     terminal.print_summary(result)
     if folder:
-        terminal.say(f"Saved in {folder}")
+        terminal.say(f"Saved in {folder}. Open {folder / REPORT_FILES[0]} in a browser.")

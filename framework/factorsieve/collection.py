@@ -12,6 +12,7 @@ import pandas as pd
 
 from factorsieve.ensembling import EnsembleRun
 from factorsieve.loop import StrategyRun
+from factorsieve.market import Market
 from factorsieve.planning import Plan
 from factorsieve.registry import installed
 from factorsieve.result import Result, long_table, repair_table, stacked
@@ -96,6 +97,7 @@ def collect(plan: Plan, brief: bool = False) -> Result:
         ),
         forecasts=_forecasts({} if brief else strategies),
         factors=_latest_factors({} if brief else strategies),
+        assets=_text_attributes(market, times[-1]),
         repairs=repair_table(plan.repairs),
         settings=describe(plan),
         data={
@@ -140,6 +142,13 @@ def _latest_factors(runs: dict[str, StrategyRun]) -> pd.DataFrame:
                 tables.append(long.assign(strategy=name, part=part)[columns])
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
     return table.astype({"factor": str, "name": str})
+
+
+def _text_attributes(market: Market, t: int) -> pd.DataFrame:
+    rows = market.listings(t)
+    texts = {name: each[rows] for name, each in market.attributes.items() if each.dtype == object}
+    assets = pd.Index(market.names[market.codes[rows]], dtype=str, name="asset")
+    return pd.DataFrame(texts, assets, pd.Index(list(texts), dtype=str), dtype="string")
 
 
 def _versions(plan: Plan) -> dict[str, str]:

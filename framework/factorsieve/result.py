@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from factorsieve import metrics, storage
 from factorsieve.errors import InputError, suggest
 from factorsieve.periods import FREQUENCIES, When
 from factorsieve.repairs import Repair
-from factorsieve.significance import Difference, Statistic, difference, holm
+from factorsieve.significance import BLOCK_SIZES, Difference, Statistic, difference, holm
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +44,8 @@ class Result:
     factors: pd.DataFrame
     """The factors on the last date, for the first `strategy` of each fit. A `part` (`portfolios`,
     `loadings` or `tilts`) has a `value` by `factor` and `name`, an asset or a characteristic."""
+    assets: pd.DataFrame
+    """The text attributes, such as a sector, of each asset listed on the last decision date."""
     repairs: pd.DataFrame
     """Every repair and fallback: `date`, `strategy`, `source`, `message`, `times`."""
     settings: dict[str, Any]
@@ -95,13 +98,18 @@ class Result:
         strategies: Sequence[str] | None = None,
         *,
         gross: bool = False,
+        block_size: int | None = None,
+        resamples: int = 4999,
     ) -> pd.DataFrame:
         """Ledoit and Wolf's bootstrap test of each strategy against a baseline.
 
         The baseline is a strategy, `"benchmark"`, or None to test Sharpe ratios against zero.
         `estimate`, with its 95% interval from `low` to `high`, is the difference in annualised
         Sharpe ratio or in log variance. `holm` corrects `p_value` for the strategies compared.
+        A `block_size` saves calibrating one, which is most of the work.
         """
+        if resamples < 1 or (block_size is not None and block_size < 1):
+            raise InputError("block_size and resamples must be at least 1.")
         excess = self.excess_returns(gross=gross)
         names = [name for name in excess.columns if name != baseline]
         names = names if strategies is None else list(strategies)
@@ -111,8 +119,10 @@ class Result:
             if name not in excess:
                 raise InputError(f"The result has no {name!r}. {suggest(name, excess.columns)}")
         other = None if baseline is None else excess[baseline].to_numpy()
+        sizes = BLOCK_SIZES if block_size is None else [block_size]
+        test = partial(difference, block_sizes=sizes, resamples=resamples)
         rows = [
-            difference(excess[name].to_numpy(), other, statistic, np.random.default_rng(0))
+            test(excess[name].to_numpy(), other, statistic, np.random.default_rng(0))
             for name in names
         ]
         table = pd.DataFrame(rows, pd.Index(names, name="strategy"), list(Difference._fields))

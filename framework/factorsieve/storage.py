@@ -20,6 +20,7 @@ _PARQUET = {
     "shares": "member_weights.parquet",
     "forecasts": "forecasts.parquet",
     "factors": "factors.parquet",
+    "assets": "assets.parquet",
     "observed": "observed_factors.parquet",
 }
 _FILES = (*(f"{name}.csv" for name in (*_CSV, "summary")), *_PARQUET.values(), MANIFEST)
@@ -65,6 +66,24 @@ def save(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> N
     _finish_move(folder)
 
 
+def add(folder: Path, extra: Mapping[str, str]) -> None:
+    """Write text files beside a saved result, as its own: the next save may replace them."""
+    check_output_folder(folder, extra)
+    manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+    manifest["files"] = list(dict.fromkeys([*manifest["files"], *extra]))
+    _write_manifest(folder, manifest)  # first, so that a kill leaves no file unclaimed
+    for file, text in extra.items():
+        write_whole(folder / file, text)
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Write a text file, whole or not at all."""
+    path.absolute().parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".factorsieve-", dir=path.absolute().parent) as scratch:
+        (Path(scratch) / "file").write_text(text, encoding="utf-8")
+        (Path(scratch) / "file").replace(path)
+
+
 def load(folder: Path) -> dict[str, Any]:
     """The fields of a saved result."""
     _finish_move(folder)
@@ -101,8 +120,11 @@ def _write(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) ->
         **{name: fields[name] for name in ("settings", "data", "versions")},
         "repairs": fields["repairs"].to_dict("records"),
     }
-    text = json.dumps(manifest, indent=1, ensure_ascii=False)
-    (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
+    _write_manifest(folder, manifest)
+
+
+def _write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
+    write_whole(folder / MANIFEST, json.dumps(manifest, indent=1, ensure_ascii=False) + "\n")
 
 
 def _written_files(folder: Path) -> set[str]:

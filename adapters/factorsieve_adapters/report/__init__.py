@@ -1,0 +1,25 @@
+"""A result as one HTML page, and each of the page's figures as a call."""
+
+from factorsieve_adapters.report import figures
+from factorsieve_adapters.report.figure import Figure
+from factorsieve_adapters.report.page import REPORT_FILES, report_files, write_report
+from factorsieve_adapters.report.tables import check_splits
+from factorsieve_adapters.report.trading import (
+    Holdings,
+    break_even_costs,
+    next_trades,
+    read_holdings,
+)
+
+__all__ = [
+    "REPORT_FILES",
+    "Figure",
+    "Holdings",
+    "break_even_costs",
+    "check_splits",
+    "figures",
+    "next_trades",
+    "read_holdings",
+    "report_files",
+    "write_report",
+]

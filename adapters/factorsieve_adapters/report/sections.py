@@ -1,0 +1,202 @@
+"""What the report says, in its order. A section with nothing to show is left out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from factorsieve import Result
+from factorsieve.periods import When
+from factorsieve_adapters.report import figures, tables
+from factorsieve_adapters.report.figure import Figure
+from factorsieve_adapters.report.lineup import best_first, seeks_low_risk, shown, using
+from factorsieve_adapters.report.tables import Table
+from factorsieve_adapters.report.trading import is_live
+from factorsieve_adapters.report.verdict import Evidence
+
+TRADES_FILE = "trades.csv"
+_MOST_FITS = 4
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading, a note on how to read what follows, and rows of exhibits side by side."""
+
+    title: str
+    note: str
+    rows: Sequence[Sequence[Figure | Table]]
+    findings: Sequence[str] = field(default_factory=list)
+    warnings: Sequence[str] = field(default_factory=list)
+
+
+def sections(
+    result: Result,
+    trades: pd.DataFrame,
+    holdings: "pd.Series[float] | None",
+    splits: Sequence[When],
+) -> list[Section]:
+    """Every section that applies to a result."""
+    evidence, names = Evidence(result, seeks_low_risk(result)), shown(result)
+    every = [
+        *_performance(evidence, names, splits),
+        *_selection(result, names),
+        *_factors(result, names),
+        *_trading(result, names, trades, holdings),
+        *_provenance(result),
+    ]
+    every = [replace(each, rows=[row for row in each.rows if row]) for each in every]
+    return [section for section in every if section.rows or section.findings]
+
+
+def _performance(evidence: Evidence, names: list[str], splits: Sequence[When]) -> Iterator[Section]:
+    result = evidence.result
+    pictures = [figures.intervals_of(evidence, names), figures.cumulative_returns(result, names)]
+    yield Section(
+        "Verdict", evidence.method(), [pictures, [tables.verdict(evidence)]], evidence.sentences()
+    )
+    several = len(names) > 1 or "benchmark" in result.market
+    yield Section(
+        "Performance",
+        "All but the total return, the drawdown and the turnover per period are annualised. "
+        "Sharpe, Sortino, Omega, beta and alpha use returns over the risk-free rate, which is zero "
+        "unless the data gave one. The first and last calendar years may be parts of years.",
+        [
+            [tables.performance(result, gross=False)],
+            [tables.performance(result, gross=True)],
+            [figures.drawdowns(result, names), *[figures.correlations(result, names)] * several],
+            [figures.yearly_returns(result, names)],
+        ],
+    )
+    if using(result, "allocator", "min_variance"):
+        yield Section(
+            "Risk",
+            "SD is the yearly standard deviation of net returns. One, two and three stars mark a "
+            "difference in variance at 10%, 5% and 1%, after Holm's correction.",
+            [[tables.risk(evidence if evidence.low_risk else Evidence(result, True))]],
+        )
+    if len(result.observed.columns):
+        yield Section(
+            "Alphas",
+            "Yearly net alpha, and in brackets its Newey–West t-statistic, as each factor joins "
+            "those to its left.",
+            [[tables.alphas(result)]],
+        )
+    yield Section("Sub-periods", "Net of costs.", [tables.sub_periods(result, splits)])
+
+
+def _selection(result: Result, names: list[str]) -> Iterator[Section]:
+    candidates = result.records.groupby("strategy")["kappa"].nunique()
+    choosing = [name for name in names if candidates.get(name, 0) > 1]
+    if choosing:
+        chosen = replace(result, kappa=result.kappa[choosing])
+        yield Section(
+            "How many factors",
+            "Each point is what holding the first κ factors throughout would have earned in a "
+            "year, before costs. The best of them is known only in hindsight.",
+            [
+                [figures.kappa_path(chosen, names)],
+                [figures.frontier(result, name) for name in choosing],
+            ],
+        )
+    mixes = [name for name in names if name in result.settings["ensembles"]]
+    yield Section("Ensembles", "", [[figures.ensemble_weights(result, name) for name in mixes]])
+    own = replace(result, forecasts=result.forecasts[result.forecasts["strategy"].isin(names)])
+    forecasting, unselective = (
+        set(own.forecasts["strategy"].unique()),
+        using(own, "selector", "all"),
+    )
+    ranked = [name for name in names if name in forecasting and name not in unselective]
+    yield Section(
+        "Uncertainty",
+        "The mean distance of a factor's forecast quantiles from their centre; darker is less "
+        "certain. Latent factors change at each refit, so a row is not one portfolio throughout. "
+        "A bootstrap's quantiles are of the mean return, and so are narrower than the others.",
+        [[figures.uncertainty(own, name) for name in ranked]],
+    )
+    if (pinball := tables.pinball(own)).rows:
+        yield Section(
+            "Forecast quality",
+            "A calibrated forecast lies on the diagonal. “Historical” is the plain quantile of "
+            "the factor's past, which a forecaster should beat. Forecasters with different levels "
+            "have losses that cannot be compared. A bootstrap describes the mean and not the next "
+            "return, so it is not scored.",
+            [[pinball], [figures.calibration(own, name) for name, *_ in pinball.rows]],
+        )
+
+
+def _factors(result: Result, names: list[str]) -> Iterator[Section]:
+    owners = result.data["factors_under"]
+    fits = list(dict.fromkeys(owners[name] for name in names if name in owners))[:_MOST_FITS]
+    parts = set(result.factors.groupby(["strategy", "part"]).size().index)
+    risk_models = {owners.get(name) for name in using(result, "allocator", "min_variance")}
+    # A managed portfolio is one characteristic by construction, so its tilts say nothing.
+    tilted = {fit for fit in fits if (fit, "tilts") in parts} - risk_models
+    drawn = [fit for fit in fits if fit not in using(result, "generator", "managed")]
+    loaded = [fit for fit in drawn if (fit, "loadings") in parts and fit not in tilted]
+    shared = [f"{n} has the factors of {owners[n]}" for n in names if owners.get(n, n) != n]
+    yield Section(
+        "What the factors are",
+        "As fitted on the last decision date. A tilt is the correlation of a factor's weights "
+        "with the ranks of a characteristic. A latent factor's sign is arbitrary. "
+        + "".join(f"{each}. " for each in shared),
+        [
+            *([figures.tilts(result, fit)] for fit in drawn if fit in tilted),
+            [figures.loadings(result, fit) for fit in loaded],
+            *([tables.make_up(result, fit)] for fit in fits if (fit, "portfolios") in parts),
+        ],
+    )
+
+
+def _trading(
+    result: Result, names: list[str], trades: pd.DataFrame, holdings: "pd.Series[float] | None"
+) -> Iterator[Section]:
+    yield Section(
+        "Costs",
+        "Turnover is the sum of the trades' sizes in a period, as a fraction of wealth. At the "
+        "break-even cost the mean return falls to the risk-free rate; a dash means that there was "
+        "no profit before costs. Borrowing fees and market impact are not modelled.",
+        [[tables.costs(result), figures.turnover(result, names)]],
+    )
+    date, warnings = f"{result.kappa.index[-1]:%F}", []
+    if not is_live(result):
+        warnings.append(
+            f"This is not a live portfolio: it was decided on {date}, and the return that followed "
+            "is already in the data. For a live one, run to the end of data that reaches today, "
+            "with any forward returns of the last date left blank."
+        )
+    if holdings is not None:
+        strangers = holdings.index.difference(pd.Index(result.positions["asset"].unique()))
+        if len(strangers := strangers.difference(result.assets.index)):
+            warnings.append(
+                f"The result does not know {len(strangers)} of your {len(holdings)} holdings, such "
+                f"as {strangers[0]}, so the trades close them. Check how they are spelt."
+            )
+    origin = "each strategy's own holdings, drifted" if holdings is None else "your holdings"
+    order = [name for name in best_first(result) if name in names]
+    yield Section(
+        "Next portfolio" if is_live(result) else "Last portfolio",
+        f"Decided on {date}. These are the largest trades from {origin}. A saved run has every "
+        f"position and trade in {TRADES_FILE}.",
+        [
+            [tables.trades(name, trades[trades["strategy"] == name], folded=name != order[0])]
+            for name in order
+        ],
+        warnings=warnings,
+    )
+
+
+def _provenance(result: Result) -> Iterator[Section]:
+    if result.repairs.empty:
+        yield Section("Repairs", "", [], ["No repair or fallback was needed."])
+    else:
+        note = "Every repair and fallback. A saved run lists each date in run.json."
+        yield Section("Repairs", note, [[tables.repairs(result)]])
+    groups = dict(result.settings)
+    strategies = groups.pop("strategies") | groups.pop("ensembles")
+    groups["data"] = groups.get("data", {}) | {"fingerprint": result.data["fingerprint"]}
+    listed = [*groups.items(), ("versions", result.versions)]
+    if len(strategies) > len(shown(result)):
+        listed.append(("strategies", strategies))
+    else:
+        listed += [(f"strategy {name}", parts) for name, parts in strategies.items()]
+    yield Section("Settings", "", [[tables.settings(title, values)] for title, values in listed])

@@ -1,0 +1,233 @@
+"""The report's tables, as text."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from factorsieve import InputError, Result, metrics
+from factorsieve.periods import FREQUENCIES, When
+from factorsieve.strategy import BENCHMARK
+from factorsieve_adapters.report.axes import number
+from factorsieve_adapters.report.lineup import best_first
+from factorsieve_adapters.report.trading import break_even_costs
+from factorsieve_adapters.report.verdict import Evidence
+
+_METRICS = {
+    "total_return": ("total", ",.1%"),
+    "cagr": ("CAGR", ".1%"),
+    "annual_return": ("mean", ".1%"),
+    "volatility": ("volatility", ".1%"),
+    "sharpe": ("Sharpe", ".2f"),
+    "sortino": ("Sortino", ".2f"),
+    "omega": ("Omega", ".2f"),
+    "max_drawdown": ("drawdown", ".1%"),
+    "beta": ("beta", ".2f"),
+    "alpha": ("alpha", ".1%"),
+    "turnover": ("turnover", ".2f"),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text. The first cell names the row; `prose` cells wrap, and others are numbers."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    prose: bool = False
+    folded: bool = False
+
+
+def verdict(evidence: Evidence) -> Table:
+    """Every strategy, best first: its interval, and its test against each baseline."""
+    low_risk, names = evidence.low_risk, best_first(evidence.result)
+    form, rows = ".2%" if low_risk else ".2f", []
+    for name, (estimate, *ends) in zip(names, evidence.levels(names).to_numpy(), strict=True):
+        interval = " to ".join(number(end, form) for end in ends) if np.isfinite(ends[0]) else "–"
+        cells = [name, number(estimate, form), interval]
+        for tests in evidence.against.values():
+            if name not in tests.index or tests["finding"][name] == "not tested":
+                cells.append("–")
+                continue
+            gap = tests["estimate"][name]
+            size = number(np.expm1(gap / 2), "+.0%") if low_risk else number(gap, "+.2f")
+            cells.append(f"{tests['finding'][name]} ({size}, p = {tests['holm'][name]:.3f})")
+        rows.append(cells)
+    rivals = [f"against {name}" for name in evidence.against]
+    return Table("", ["strategy", evidence.measure, "95% interval", *rivals], rows)
+
+
+def performance(result: Result, *, gross: bool) -> Table:
+    """Every metric of every strategy, and of any benchmark."""
+    summary = result.summary(gross=gross)
+    if BENCHMARK in result.market:
+        index, risk_free = result.market[BENCHMARK], result.market["risk_free"]
+        row = metrics.performance(index, result.periods_per_year, risk_free)
+        summary.loc[BENCHMARK] = pd.Series(row)
+    columns = {key: column for key, column in _METRICS.items() if key in summary}
+    return _formatted("Before costs" if gross else "Net of costs", summary, columns)
+
+
+def risk(evidence: Evidence) -> Table:
+    """Huynh and Lenhard's columns, with stars for the test against the first baseline."""
+    table = evidence.summary.assign(rank=evidence.summary["volatility"].rank(method="min"))
+    columns = {"volatility": ("SD", ".2%"), "rank": ("rank", ".0f"), "sharpe": _METRICS["sharpe"]}
+    plain = _formatted("", table, columns)
+    for baseline, tests in list(evidence.against.items())[:1]:
+        stars = [
+            "*" * sum(p <= level for level in (0.1, 0.05, 0.01))
+            for p in tests["holm"].reindex(table.index)
+        ]
+        rows = [[*row, mark] for row, mark in zip(plain.rows, stars, strict=True)]
+        return Table("", [*plain.header, f"variance differs from {baseline}"], rows)
+    return plain
+
+
+def alphas(result: Result) -> Table:
+    """Yearly net alpha and its t-statistic, as each observed factor is added."""
+    table = result.alphas()
+    cells = [
+        f"{number(alpha, '.1%')} ({number(t, '.1f')})"
+        for alpha, t in table[["alpha", "t_statistic"]].to_numpy()
+    ]
+    rows = np.column_stack(
+        [result.returns.columns, np.reshape(cells, (result.returns.shape[1], -1))]
+    )
+    first, *rest = result.observed.columns
+    return Table("", ["strategy", first, *(f"+ {name}" for name in rest)], rows.tolist())
+
+
+def check_splits(
+    splits: Iterable[When], start: When | None = None, end: When | None = None
+) -> None:
+    """Refuse a split that is no date, or that is not after `start` and up to `end`."""
+    for split in splits:
+        day = _period(split).start_time
+        if (start and day <= _period(start).start_time) or (end and day > _period(end).end_time):
+            raise InputError(_outside(split, start, end or "the end of the data"))
+
+
+def _period(when: When) -> pd.Period:
+    with suppress(ValueError):
+        if isinstance(period := pd.Period(str(when)), pd.Period):
+            return period
+    raise InputError(f"{when!r} is not a date. Write it as 2018, 2018-02 or 2018-02-28.")
+
+
+def _outside(split: When, start: object, end: object) -> str:
+    return f"The split {split} is outside the test. Choose a date after {start}, up to {end}."
+
+
+def sub_periods(result: Result, splits: Sequence[When]) -> list[Table]:
+    """The main net metrics between the splits or, without any, in the halves of a long test."""
+    check_splits(splits)
+    dates, frequency = pd.DatetimeIndex(result.returns.index), FREQUENCIES[result.data["frequency"]]
+    cuts = {frequency.between(dates, split, None).start: split for split in splits}
+    for cut in {0, len(dates)} & cuts.keys():
+        raise InputError(_outside(cuts[cut], dates[0].date(), dates[-1].date()))
+    if not cuts and len(dates) < 2 * max(result.periods_per_year, 12):
+        return []
+    columns = {k: _METRICS[k] for k in ("annual_return", "volatility", "sharpe", "max_drawdown")}
+    spans = pairwise([0, *sorted(cuts or [len(dates) // 2]), len(dates)])
+    edges = [(f"{dates[first]:%F}", f"{dates[last - 1]:%F}") for first, last in spans]
+    return [_formatted(" to ".join(edge), result.summary(*edge), columns) for edge in edges]
+
+
+def pinball(result: Result) -> Table:
+    """Each predictive forecaster's mean pinball loss beside that of historical quantiles."""
+    scores = result.calibration().groupby("strategy", sort=False).mean()
+    scores["change"] = scores["pinball"] / scores["pinball_historical"] - 1
+    columns = {
+        "pinball": ("forecast", ".3%"),
+        "pinball_historical": ("historical", ".3%"),
+        "change": ("difference", "+.1%"),
+    }
+    return _formatted("Pinball loss, lower is better", scores, columns)
+
+
+def make_up(result: Result, strategy: str) -> Table:
+    """Each factor's strongest tilts and largest positions."""
+    rows = result.factors[result.factors["strategy"] == strategy]
+    parts = {"tilts": ("strongest tilts", "+.2f"), "portfolios": ("largest positions", "+.1%")}
+    rows = rows[rows["part"].isin(list(parts))]
+    ordered = rows.iloc[np.argsort(-rows["value"].abs().to_numpy(), kind="stable")]
+    largest = ordered.groupby(["factor", "part"], sort=False).head(3)
+    cells: dict[tuple[str, str], list[str]] = {}
+    for factor, part, name, value in largest[["factor", "part", "name", "value"]].to_numpy():
+        cells.setdefault((factor, part), []).append(f"{name}\xa0{number(value, parts[part][1])}")
+    present = [part for part in parts if (largest["part"] == part).any()]
+    lines = [
+        [factor, *(", ".join(cells[factor, part]) for part in present)]
+        for factor in rows["factor"].unique()
+    ]
+    header = ["factor", *(parts[part][0] for part in present)]
+    return Table(f"{strategy}: factor by factor", header, lines, prose=True, folded=True)
+
+
+def costs(result: Result) -> Table:
+    """Turnover, what it cost, and the cost at which no profit is left."""
+    year = result.periods_per_year
+    table = {
+        "turnover": result.turnover.mean(),
+        "drag": (result.gross_returns - result.returns).mean() * year,
+        "limit": break_even_costs(result),
+    }
+    columns = {
+        "turnover": _METRICS["turnover"],
+        "drag": ("cost a year", ".2%"),
+        "limit": ("break-even, bp", ",.0f"),
+    }
+    return _formatted("", pd.DataFrame(table), columns)
+
+
+def trades(strategy: str, rows: pd.DataFrame, *, folded: bool, count: int = 15) -> Table:
+    """One strategy's largest trades, under a line that sums up its portfolio."""
+    target = rows["target"]
+    title = (
+        f"{strategy}: {(target > 0).sum()} long ({target.clip(lower=0).sum():.0%}) and "
+        f"{(target < 0).sum()} short ({target.clip(upper=0).abs().sum():.0%}), "
+        f"after trading {rows['trade'].abs().sum():.0%} of wealth"
+    )
+    columns = {"current": ("now", ".2%"), "target": ("target", ".2%"), "trade": ("trade", "+.2%")}
+    table = _formatted(title, rows.head(count).set_index("asset"), columns, "asset")
+    return Table(title, table.header, table.rows, folded=folded)
+
+
+def repairs(result: Result) -> Table:
+    """Every sort of repair: whose it was, how often it was made and when."""
+    rows = []
+    grouped = result.repairs.fillna("").groupby(["strategy", "source", "message"], sort=False)
+    for (strategy, source, message), each in grouped:
+        dates = sorted(set(each["date"]) - {""})
+        when = ", ".join(dates) if len(dates) < 3 else f"{dates[0]} to {dates[-1]}"
+        times = f"{each['times'].sum():,}"
+        rows.append([str(strategy or "the data"), str(message), times, when, str(source)])
+    return Table("", ["strategy", "what happened", "times", "when", "source"], rows, prose=True)
+
+
+def settings(title: str, values: Mapping[str, object]) -> Table:
+    """Settings by name, each on one line."""
+    rows = [[name, _spelt(value)] for name, value in values.items()]
+    return Table(title, [], rows, prose=True, folded=True)
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, Mapping):
+        pairs = [f"{key} = {_spelt(each)}" for key, each in value.items() if key != "use"]
+        return f"{value.get('use', '')}({', '.join(pairs)})".removesuffix("()")
+    return "unset" if value is None else str(value)
+
+
+def _formatted(
+    title: str, table: pd.DataFrame, columns: Mapping[str, tuple[str, str]], key: str = "strategy"
+) -> Table:
+    labels, forms = zip(*columns.values(), strict=True)
+    rows = [
+        [str(name), *map(number, values, forms)]
+        for name, values in zip(table.index, table[list(columns)].to_numpy(float), strict=True)
+    ]
+    return Table(title, [key, *labels], rows)
