@@ -5,13 +5,26 @@ BIN := $(VENV)/bin
 # The constraints are the tested versions; pyproject.toml has the supported ranges.
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint clean
+.PHONY: demo test test-gluonts test-installs test-gpu lint clean
 
 demo: $(VENV)/.installed
 	$(BIN)/factorsieve demo --out factorsieve-demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest
+
+# GluonTS needs pandas 2, so it lives in a folder that goes in front of the environment.
+test-gluonts: $(VENV)/gluonts/.installed
+	PYTHONPATH=$(VENV)/gluonts $(BIN)/python -m pytest tests/adapters/test_gluonts.py
+
+# Installs the built wheel in a new environment outside the checkout, and uses it as a newcomer would.
+test-installs: $(VENV)/.installed-dev
+	PYTHON=$(PYTHON) tests/installs.sh $(BIN)/python
+
+test-gpu: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -m gpu
+	$(BIN)/python benchmarks/cae_epoch.py --device cuda
+	$(BIN)/python benchmarks/full_study.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -32,6 +45,13 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
 	touch $@
 
+# skfolio asks for cvxpy-base, whose files would overwrite those of cvxpy.
 $(VENV)/.installed-dev: $(VENV)/.installed
 	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-deps skfolio
+	touch $@
+
+$(VENV)/gluonts/.installed: constraints-gluonts.txt $(VENV)/.installed-dev
+	rm -rf $(@D)
+	$(BIN)/python -m pip install --quiet --no-deps --target $(@D) --requirement $<
 	touch $@

@@ -51,3 +51,10 @@ def null_pair(rng, process, periods=120):
             news = np.mean(shocks[t] ** 2) if process == "shared garch" else shocks[t] ** 2
             variance = 0.15 + 0.1 * news + 0.75 * variance
     return (0.01 + 0.04 * shocks).T
+
+
+def assert_same(result, expected):
+    """Every table of two results, to the last digit."""
+    for name, value in vars(expected).items():
+        if isinstance(value, pd.DataFrame):
+            pd.testing.assert_frame_equal(getattr(result, name), value, check_exact=True, obj=name)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from factorsieve import InputError, Result
 from factorsieve.errors import suggest
-from factorsieve_adapters.scikit import require
+from factorsieve_adapters.wrapping import require
 
 CASH = "(cash)"
 """The asset that holds, in skfolio, whatever is not invested."""

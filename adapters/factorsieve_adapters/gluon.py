@@ -20,7 +20,7 @@ from factorsieve.calls import Caller
 from factorsieve.forecast import checked_forecast
 from factorsieve.periods import Frequency, infer_frequency
 from factorsieve.repairs import Repair
-from factorsieve_adapters.scikit import Wrapper, require
+from factorsieve_adapters.wrapping import Wrapper, require
 from factorsieve_plugins.forecasters.levels import Levels
 
 # GluonTS draws from the process's global generators, so threads take turns.

@@ -1,21 +1,14 @@
 """Estimators from outside as components: scikit-learn transformers and covariance estimators."""
 
-import hashlib
-import inspect
-import json
-import pickle
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from importlib import import_module
-from pkgutil import resolve_name
-from types import FunctionType, ModuleType
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from pydantic import Field, JsonValue, PositiveInt, field_validator, model_validator
+from pydantic import PositiveInt
 
-from factorsieve import Bools, Floats, InputError, Model, Panel, Settings, record_repair
+from factorsieve import Bools, Floats, InputError, Model, Panel, record_repair
+from factorsieve_adapters.wrapping import Wrapper, require
 from factorsieve_plugins.covariances.history import standardised
 from factorsieve_plugins.covariances.shrinkage import WithoutFactors
 from factorsieve_plugins.generators.encoding import EncodedModel, Encoding
@@ -23,128 +16,6 @@ from factorsieve_plugins.generators.static import LinearModel
 from factorsieve_plugins.generators.window import OnReturns, Window, usable_window
 
 _DROPPED = "a factor was dropped, as the returns have too few dimensions"
-
-
-def require(module: str, extra: str) -> ModuleType:
-    """Import an optional library, or say which extra installs it."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise InputError(
-            f"{module} cannot be imported ({error}). In a clone of factorsieve, run: "
-            f"pip install '.[{extra}]'"
-        ) from None
-
-
-class Snapshot:
-    """An object as it was when given. Its repr, which keys and seeds a component, is by content."""
-
-    def __init__(self, value: object) -> None:
-        try:
-            self._pickled = pickle.dumps(value)
-        except (pickle.PicklingError, AttributeError, TypeError) as error:
-            raise InputError(
-                f"It cannot be pickled ({error}). Define its functions and classes at the top "
-                "level of a module."
-            ) from None
-        scalars = ", ".join(
-            f"{name}={item!r}"
-            for name, item in sorted(getattr(value, "__dict__", {}).items())
-            if isinstance(item, str | int | float) and not name.startswith("_")
-        )
-        self._text = f"{type(value).__name__}({scalars}) #{_digest(value, ())[:32]}"
-
-    def restore(self) -> Any:
-        """A new copy of the object."""
-        return pickle.loads(self._pickled)
-
-    def __repr__(self) -> str:
-        return self._text
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Snapshot) and self._text == other._text
-
-    def __hash__(self) -> int:
-        return hash(self._text)
-
-
-def _digest(value: Any, parents: tuple[int, ...]) -> str:
-    """Of what pickle would save. Its own bytes vary with addresses and with the order of sets."""
-    if id(value) in parents:
-        return f"parent {parents.index(id(value))}"
-    inside = (*parents, id(value))
-    if value is None or type(value) in (bool, int, float, complex, str, bytes):
-        parts = [repr(value)]
-    elif isinstance(value, type | FunctionType | np.ufunc):
-        parts = [getattr(value, "__module__", ""), getattr(value, "__qualname__", value.__name__)]
-    elif type(value) in (list, tuple):
-        parts = [_digest(item, inside) for item in value]
-    elif type(value) in (dict, set, frozenset):
-        items = value.items() if isinstance(value, dict) else value
-        parts = sorted(_digest(item, inside) for item in items)
-    elif type(value).__module__.startswith("torch") and hasattr(value, "detach"):
-        parts = [str(value.dtype), repr(value.tolist())]
-    elif isinstance(recipe := value.__reduce_ex__(4), str):
-        parts = [recipe]
-    else:
-        parts = [_digest([*recipe[:3], *(list(rest or ()) for rest in recipe[3:5])], inside)]
-    return hashlib.sha256(repr([type(value).__name__, parts]).encode()).hexdigest()
-
-
-class Wrapper(Settings):
-    """Holds another library's estimator, as an object or as an import string with arguments."""
-
-    estimator: Any
-    arguments: dict[str, JsonValue] = Field(default={})
-    """Keyword arguments for an import string. A table with `use` in them is built likewise."""
-
-    @field_validator("estimator")
-    @classmethod
-    def _held(cls, value: Any) -> str | Snapshot:
-        if isinstance(value, type):
-            return f"{value.__module__}:{value.__qualname__}"
-        if isinstance(value, str | Snapshot):
-            return value
-        if hasattr(value, "__sklearn_clone__"):
-            value = value.__sklearn_clone__()
-        return Snapshot(value)
-
-    @field_validator("arguments")
-    @classmethod
-    def _in_order(cls, value: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        return dict(json.loads(json.dumps(value, sort_keys=True)))
-
-    @model_validator(mode="after")
-    def _arguments_have_a_use(self) -> Self:
-        if self.arguments and isinstance(self.estimator, Snapshot):
-            raise InputError("'arguments' go with an import string. Set them on the object.")
-        return self
-
-    def build(self, **defaults: Any) -> Any:
-        """A new estimator. An import string also gets those of `defaults` that it takes."""
-        if isinstance(self.estimator, Snapshot):
-            return self.estimator.restore()
-        return _construct(self.estimator, self.arguments, defaults)
-
-
-def _construct(name: str, arguments: Mapping[str, Any], defaults: Mapping[str, Any]) -> Any:
-    def built(value: Any) -> Any:
-        if isinstance(value, list):
-            return [built(item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        rest = {key: item for key, item in value.items() if key != "use"}
-        if "use" in value:
-            return _construct(value["use"], rest, {})
-        return {key: built(item) for key, item in rest.items()}
-
-    given = {key: built(value) for key, value in arguments.items()}
-    try:
-        factory = resolve_name(name)
-        taken = inspect.signature(factory).parameters
-        return factory(**{key: defaults[key] for key in defaults if key in taken} | given)
-    except (ImportError, AttributeError, TypeError, ValueError, AssertionError) as error:
-        raise InputError(f"{name!r} cannot be built: {type(error).__name__}: {error}") from None
 
 
 def _fit(estimator: Any, values: Floats, rng: np.random.Generator) -> None:

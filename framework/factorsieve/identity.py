@@ -42,7 +42,6 @@ def _with_parts(component: Component) -> list[Component]:
     return [component, *(part for value in inner for part in _with_parts(value))]
 
 
-@cache
 def _source(cls: type) -> str | None:
     if cls.__module__ == "__main__" or "<locals>" in cls.__qualname__:
         return None

@@ -1,7 +1,7 @@
 """Frozen, checked parameters, and the base class of every plugin component."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
 
@@ -15,6 +15,7 @@ from pydantic import (
 )
 from pydantic_core import to_jsonable_python
 
+from factorsieve.description import describe_object
 from factorsieve.errors import InputError, suggest
 from factorsieve.registry import installed
 
@@ -149,4 +150,6 @@ def _plain(value: object) -> Any:
         return sorted(map(_plain, value), key=repr)
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
-    return to_jsonable_python(value, fallback=repr)
+    if isinstance(value, Iterator):
+        raise InputError(f"{value!r} can be read only once, so it cannot be a parameter.")
+    return to_jsonable_python(value, fallback=describe_object)

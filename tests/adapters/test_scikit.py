@@ -12,7 +12,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 from factorsieve import InputError, Strategy, backtest
 from factorsieve.checks import conformance_test
-from factorsieve_adapters.scikit import SklearnCovariance, SklearnGenerator, require
+from factorsieve_adapters.scikit import SklearnCovariance, SklearnGenerator
+from factorsieve_adapters.wrapping import require
 from factorsieve_plugins import PCA
 from factorsieve_plugins.allocators.min_variance import MinVariance
 from markets import returns_panel, returns_table

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from markets import null_pair, returns_panel, returns_table
 from statsmodels.stats.multitest import multipletests
 
 from factorsieve import Strategy, backtest, risk_table, top_loadings
 from factorsieve.significance import difference, holm
+from markets import null_pair, returns_panel, returns_table
 
 
 @pytest.mark.parametrize("statistic", ["variance", "sharpe"])

@@ -23,7 +23,7 @@ class OnCovariance(Combiner):
 
     long_only: bool = True
     """Weights are not negative and sum to 1."""
-    warm_up: int = Field(12, ge=2)
+    warm_up: int = Field(default=12, ge=2)
     """Weights are equal until there are this many periods."""
     jitter: PositiveFloat = 1e-4
     """The share of the mean variance that is added to the diagonal of a singular Σ."""

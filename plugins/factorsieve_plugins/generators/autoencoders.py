@@ -71,7 +71,7 @@ class Autoencoder(OnDevice, Tuned[Setting]):
 
     def check(self, panel: Panel) -> None:
         super().check(panel)
-        self.placement()
+        self.check_device()
 
     def inputs(self, window: Window) -> Encoder:
         """From returns to what the network reconstructs."""

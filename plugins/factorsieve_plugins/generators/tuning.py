@@ -49,7 +49,7 @@ class Tuned(OnReturns, Generic[Point]):
 
     factors: PositiveInt = 5
     """K. A window with fewer assets gives as many as it has."""
-    validation: int | None = Field(None, ge=2)
+    validation: int | None = Field(default=None, ge=2)
     """The latest periods, held out to choose a setting. By default a fifth of the window."""
     long_only: bool = False
     """Judge a setting by its long-only portfolio (GMV⁺) and not by its free one (GMV)."""

@@ -58,7 +58,7 @@ def usable_window(panel: Panel, coverage: float) -> Window:
 class OnReturns(Generator):
     """A generator that needs only returns. By default it is refitted monthly on ten years."""
 
-    coverage: float = Field(0.8, gt=0, le=1)
+    coverage: float = Field(default=0.8, gt=0, le=1)
     """The share of the window's returns that an asset needs, to be part of a fit."""
 
     @property

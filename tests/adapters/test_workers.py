@@ -1,0 +1,115 @@
+"""However a run is spread out or interrupted, it gives the result of a plain one."""
+
+import random
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from factorsieve import Cache, InputError, PluginError, Result, Strategy, backtest, hookimpl
+from factorsieve_adapters import DaskWorkers, LocalWorkers, read_experiment
+from factorsieve_adapters.cli import main
+from factorsieve_plugins import Bootstrap
+from markets import assert_same, stock_table
+
+STUDY = """
+data = { path = "stocks.parquet", kind = "forward_returns", asset = "asset", value = "next_return" }
+backtest = { start = "2002-01", cost_bps = 10, refit_every = 4 }
+
+[strategies.cae]
+generator = { use = "cae", factors = 4, experts = 2, max_epochs = 8 }
+forecaster = { grid = ["bootstrap", "quantile_boost"] }
+
+[strategies.pca]
+generator = "pca"
+
+[ensembles.mix]
+members = ["cae", "pca"]
+"""
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    stock_table(assets=100, periods=72).to_parquet(folder / "stocks.parquet")
+    (folder / "study.toml").write_text(STUDY)
+    return folder / "study.toml"
+
+
+@pytest.fixture(scope="module")
+def plain(file):
+    return read_experiment(file).run()
+
+
+def test_two_local_workers(file, plain, tmp_path):
+    assert main(["run", str(file), "--out", str(tmp_path), "--workers", "2"]) == 0
+    assert_same(Result.load(tmp_path), plain)
+
+
+def test_a_plugin_from_a_notebook_runs_on_workers_and_its_errors_come_back(file):
+    class Fails(Bootstrap):
+        def forecast(self, history, rng):
+            return 1 / 0
+
+    strategies = {"mine": Strategy(generator="managed", forecaster=Fails())}
+    with LocalWorkers(2) as workers, pytest.raises(PluginError, match="'mine' on") as caught:
+        backtest(read_experiment(file).read_panel(), strategies, start=2005, executor=workers)
+    assert "in forecast\nZeroDivisionError" in str(caught.value.__cause__)
+
+
+def test_a_run_killed_at_random_moments_resumes(file, plain, tmp_path):
+    arguments = ["run", str(file), "--out", str(tmp_path / "out"), "--cache", str(tmp_path / "c")]
+    cache, rng = Cache(tmp_path / "c"), random.Random(0)
+    for stop in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
+        goal = cache.usage()[0] + rng.randint(5, 40)
+        command = [sys.executable, "-m", "factorsieve_adapters", *arguments]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+            while cache.usage()[0] < goal and process.poll() is None:
+                time.sleep(0.002)
+            process.send_signal(stop)
+        assert process.returncode != 0
+        assert not (tmp_path / "out").exists()
+    assert main(arguments) == 0
+    assert_same(Result.load(tmp_path / "out"), plain)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def test_a_dask_cluster_that_loses_a_worker(file, plain, tmp_path):
+    address = f"tcp://127.0.0.1:{(port := free_port())}"
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+            command = [sys.executable, "-m", "dask", *arguments, *local]
+            process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        start("scheduler", "--port", str(port))
+        victim, _ = (start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2))
+
+        class Saboteur:
+            @hookimpl
+            def factorsieve_fit_done(self, date):
+                if date.year == 2002:
+                    victim.kill()
+
+        workers = stack.enter_context(DaskWorkers(address, timeout=60))
+        workers._client.wait_for_workers(2)
+        result = read_experiment(file).run(executor=workers, observers=[Saboteur()])
+        assert victim.wait() == -signal.SIGKILL
+    assert_same(result, plain)
+
+
+def test_an_unreachable_scheduler_is_a_clear_error():
+    with pytest.raises(InputError, match="cannot be reached"):
+        DaskWorkers(f"tcp://127.0.0.1:{free_port()}", timeout=0.3)
