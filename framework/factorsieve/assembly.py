@@ -31,6 +31,7 @@ def assemble_panel(
     excess: bool = False,
     risk_free: "float | pd.Series[float]" = 0.0,
     benchmark: "pd.Series[float] | None" = None,
+    benchmark_excess: bool = False,
     factors: pd.DataFrame | None = None,
     repairs: tuple[Repair, ...] = (),
 ) -> Panel:
@@ -42,19 +43,15 @@ def assemble_panel(
         raise InputError(f"kind = {kind!r} is unknown. {suggest(kind, get_args(Kind))}")
     characteristics, attributes = characteristics or {}, attributes or {}
     names, codes = _names(assets)
-    frequency, calendar, times = _calendar(dates, codes)
+    frequency, calendar, times = calendar_of(dates, codes)
     keys = times * len(names) + codes
-    order = np.argsort(keys, kind="stable")
-    if len(twins := order[1:][np.diff(keys[order]) == 0]):
-        raise InputError(
-            f"The asset {names[codes[twins[0]]]!r} has more than one row for the period of "
-            f"{dates[twins[0]]:%F} (repeated rows: {len(twins)}). Keep one row per date and asset."
-        )
-    _check_values(values, kind, dates, names, codes)
+    order = sorted_rows(keys, dates, names, codes)
+    check_values(values, kind, dates, names, codes)
 
     returns = np.full((len(calendar) + 1, len(names)), np.nan)
     returns[times + (kind == "forward_returns"), codes] = values
     if kind == "prices":
+        repairs += _price_gaps(returns)
         returns[1:], returns[0] = returns[1:] / returns[:-1] - 1, np.nan
     earned = ~np.isnan(returns).all(axis=1)
     if not earned.any():
@@ -66,6 +63,9 @@ def assemble_panel(
     rate = _risk_free(risk_free, calendar, frequency)
     if excess:
         returns += np.nan_to_num(rate)[:, None]
+    index = None if benchmark is None else _align(benchmark, calendar, frequency, "benchmark")
+    if index is not None and benchmark_excess:
+        index += np.nan_to_num(rate)
     lagged = _Lags(lag, characteristics, attributes, keys[order], order, len(names))
     table = np.empty((len(characteristics), len(order)), dtype=np.float32)
     for row, (name, column) in zip(table, characteristics.items(), strict=True):
@@ -83,9 +83,7 @@ def assemble_panel(
         characteristics=table.T,
         attributes={name: lagged.known(name, column) for name, column in attributes.items()},
         risk_free=rate,
-        benchmark=None
-        if benchmark is None
-        else _align(benchmark, calendar, frequency, "benchmark"),
+        benchmark=index,
         observed_names=factors.columns.astype(object),
         observed=_align(factors, calendar, frequency, "factors"),
         repairs=repairs + _blank_periods(calendar, earned) + _infinite(table),
@@ -93,10 +91,25 @@ def assemble_panel(
     return Panel(market)
 
 
-def following_dates(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
-    """The label of the period after each of one series' dates."""
-    frequency, calendar, times = _calendar(dates, np.zeros(len(dates), dtype=np.intp))
-    return calendar.insert(len(calendar), frequency.following(calendar[-1]))[times + 1]
+def shifted_dates(
+    dates: pd.DatetimeIndex, step: Literal[-1, 1], codes: Ints | None = None
+) -> pd.DatetimeIndex:
+    """The label of the period before or after each date. `codes` tell several assets apart."""
+    codes = np.zeros(len(dates), dtype=np.intp) if codes is None else codes
+    frequency, calendar, times = calendar_of(dates, codes)
+    around = calendar.insert(len(calendar), frequency.following(calendar[-1]))
+    return around.insert(0, frequency.preceding(calendar[0]))[times + 1 + step]
+
+
+def sorted_rows(keys: Ints, dates: pd.DatetimeIndex, names: pd.Index, codes: Ints) -> Ints:
+    """The order of the rows by their keys, each of which must stand for one period and asset."""
+    order = np.argsort(keys, kind="stable")
+    if len(twins := order[1:][np.diff(keys[order]) == 0]):
+        raise InputError(
+            f"The asset {names[codes[twins[0]]]!r} has more than one row for the period of "
+            f"{dates[twins[0]]:%F} (repeated rows: {len(twins)}). Keep one row per date and asset."
+        )
+    return order
 
 
 def _names(assets: "pd.Categorical") -> tuple[pd.Index, Ints]:
@@ -110,19 +123,24 @@ def _names(assets: "pd.Categorical") -> tuple[pd.Index, Ints]:
     return pd.Index(names, dtype=object), codes[assets.codes]
 
 
-def _calendar(dates: pd.DatetimeIndex, codes: Ints) -> tuple[Frequency, pd.DatetimeIndex, Ints]:
-    """The frequency, the label of each period, and each row's position among the periods."""
+def calendar_of(
+    dates: pd.DatetimeIndex, codes: Ints, complete: bool = True
+) -> tuple[Frequency, pd.DatetimeIndex, Ints]:
+    """The frequency, the label of each period, and each row's position among the periods.
+
+    If the data must be `complete`, a missing period is refused.
+    """
     positions, days = dates.tz_localize(None).normalize().as_unit("us").factorize(sort=True)
     assert isinstance(days, pd.DatetimeIndex)
     numbers = (days - days[0]).days.to_numpy()
     span = 2 * (numbers[-1] + 1)  # so that a step to the next asset is longer than any gap
-    gaps = np.diff(np.sort(codes * span + numbers[positions]))
+    gaps = np.diff(np.sort(codes.astype(np.int64) * span + numbers[positions]))
     frequency = infer_frequency(days, gaps[(gaps > 0) & (gaps <= numbers[-1])])
     periods, times = np.unique(frequency.number(days), return_inverse=True)
     calendar = frequency.label(days[np.searchsorted(times, np.arange(len(periods)), "right") - 1])
     # Markets close for days and even weeks, but never for a month.
     longest = {"daily": 31, "weekly": 3}.get(frequency.name, 1)
-    if len(holes := np.flatnonzero(np.diff(periods) > longest)):
+    if complete and len(holes := np.flatnonzero(np.diff(periods) > longest)):
         raise InputError(
             f"The data is {frequency.name}, but has no rows between {calendar[holes[0]]:%F} and "
             f"{calendar[holes[0] + 1]:%F}. Add the missing periods, or start after them."
@@ -130,9 +148,11 @@ def _calendar(dates: pd.DatetimeIndex, codes: Ints) -> tuple[Frequency, pd.Datet
     return frequency, calendar.rename("date"), times[positions]
 
 
-def _check_values(
+def check_values(
     values: Floats, kind: Kind, dates: pd.DatetimeIndex, names: pd.Index, codes: Ints
 ) -> None:
+    """Refuse a value that cannot be a price, or a return."""
+
     def refuse(wrong: Bools, why: str) -> None:
         if wrong.any():
             row = int(wrong.argmax())
@@ -179,8 +199,9 @@ class _Lags:
 
     def known(self, name: str, column: NDArray[Any]) -> NDArray[Any]:
         rows = self.sources[self.lags.get(name, 0)]
-        values = column[rows]
-        values[rows < 0] = np.nan
+        values = column.take(rows)
+        if rows is not self.sources[0]:
+            values[rows < 0] = np.nan
         return values
 
 
@@ -205,7 +226,8 @@ def _align(
     if not periods.is_unique:
         raise InputError(
             f"{what}: it must be {frequency.name}, as the data is, but has more than one row for "
-            f"the period of {table.index[periods.duplicated()][0]:%F}."
+            f"the period of {table.index[periods.duplicated()][0]:%F}. To compound it, set "
+            f"frequency = {frequency.name!r}."
         )
     values = table.set_axis(periods).reindex(frequency.number(calendar)).to_numpy(float, copy=True)
     if (values < -1).any() or np.isinf(values).any():
@@ -220,6 +242,13 @@ def _blank_periods(calendar: pd.DatetimeIndex, earned: Bools) -> tuple[Repair, .
     inside = np.maximum.accumulate(earned) & np.maximum.accumulate(earned[::-1])[::-1]
     message = "a period has no return at all and is skipped"
     return tuple(Repair(f"{date:%F}", None, "data", message) for date in calendar[inside & ~earned])
+
+
+def _price_gaps(prices: Floats) -> tuple[Repair, ...]:
+    known = ~np.isnan(prices)
+    count = int((known[1:] & ~known[:-1] & np.maximum.accumulate(known)[:-1]).sum())
+    message = "a price follows a gap, so the return across the gap is missing"
+    return (Repair(None, None, "data", message, count),) if count else ()
 
 
 def _infinite(table: Floats) -> tuple[Repair, ...]:

@@ -41,6 +41,14 @@ class Frequency:
             return date + pd.Timedelta(weeks=1)
         return self.label(pd.DatetimeIndex([date + pd.Timedelta(days=1)]))[0]
 
+    def preceding(self, date: pd.Timestamp) -> pd.Timestamp:
+        """The label of the period before the one that `date` labels."""
+        if self.name == "daily":
+            return date - (pd.offsets.Day() if self.per_year == 365 else pd.offsets.BDay())
+        if self.name == "weekly":
+            return date - pd.Timedelta(weeks=1)
+        return date.to_period(self.alias).start_time - pd.Timedelta(days=1)
+
     def between(self, dates: pd.DatetimeIndex, start: When | None, end: When | None) -> slice:
         """The positions in `dates` from the first period of `start` to the last of `end`."""
         numbers = self.number(dates)

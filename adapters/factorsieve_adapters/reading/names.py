@@ -1,0 +1,35 @@
+"""What a column's name plainly says about its contents."""
+
+import re
+
+_RETURN = {"r", "ret", "rets", "return", "returns", "exret", "xret"}
+_AHEAD = {"lead", "next", "fwd", "forward", "future", "ahead"}
+_ESTIMATE = {"pred", "predicted", "expected", "exp", "forecast", "est", "implied", "hat"}
+_EXCESS = {"exc", "excess", "exret", "xret", "excret", "retrf", "mktrf", "rmrf"}
+PRICE_FIELDS = ("adj close", "adjusted close", "adjusted", "close", "px last")
+"""The fields of a quote that serve as its price, best first."""
+
+
+def plain(name: object) -> str:
+    """A name without regard to case, spacing or underscores."""
+    return " ".join(str(name).replace("_", " ").split()).casefold()
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def says_excess(name: str) -> bool:
+    """Whether the risk-free rate is already off, as in `ret_exc_lead1m` and `Mkt-RF`."""
+    words = _words(name)
+    if words[:1] == ["exc"] and not _RETURN.intersection(words):
+        return False  # EXC is a ticker
+    less_rate = words[-1:] == ["rf"] and words[0] in {"mkt", "market", "rm", *_RETURN}
+    return less_rate or bool(_EXCESS.intersection(words))
+
+
+def says_next_return(name: str) -> bool:
+    """Whether it is a later period's return, as `ret_lead1m` is, and no estimate of one."""
+    words = set(_words(name))
+    ratio = {"on", "equity", "assets"} & words
+    return bool(words & _RETURN and words & _AHEAD and not words & _ESTIMATE and not ratio)
