@@ -53,6 +53,9 @@ def _parser() -> argparse.ArgumentParser:
     command(commands.demo)("--out", type=Path, metavar="DIR", help="a folder for the result")
     command(commands.run, _file, _out, _report, _cache, _workers)
     command(commands.report, _report)("folder", type=Path, metavar="DIR", help="a saved result")
+    command(commands.inspect, _file)(
+        "--returns", type=Path, metavar="CSV", help="write the returns as a wide table"
+    )
     command(commands.audit, _file)(
         "--cuts", type=int, default=3, metavar="N", help="dates to alter the data after (3)"
     )

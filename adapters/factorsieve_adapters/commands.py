@@ -21,6 +21,7 @@ from factorsieve_adapters import scaffold, terminal
 from factorsieve_adapters.demo import run_demo
 from factorsieve_adapters.experiment import find_modules_in, overridden, read_experiment
 from factorsieve_adapters.progress import ProgressBars
+from factorsieve_adapters.reading import inspect_data
 from factorsieve_adapters.report import (
     REPORT_FILES,
     Holdings,
@@ -58,6 +59,14 @@ def report(options: Namespace) -> None:
     files = report_files(Result.load(options.folder), options.holdings, options.split)
     storage.add(options.folder, files)
     terminal.say(f"Wrote {' and '.join(str(options.folder / name) for name in files)}")
+
+
+def inspect(options: Namespace) -> None:
+    """Show how an experiment file's data is read."""
+    inspection = inspect_data(**read_experiment(options.file, options.set).data)
+    if options.returns:
+        inspection.write_returns(options.returns)
+    terminal.say(str(inspection))
 
 
 def audit(options: Namespace) -> int:

@@ -164,7 +164,7 @@ def _with_paths(data: dict[str, Any], folder: Path) -> dict[str, Any]:
             return value | {"path": anchored(value["path"])}
         return str(folder / Path(value).expanduser()) if isinstance(value, str) else value
 
-    files = ("path", "risk_free", "benchmark", "factors")
+    files = ("path", "characteristics_file", "risk_free", "benchmark", "factors")
     return {key: anchored(value) if key in files else value for key, value in data.items()}
 
 

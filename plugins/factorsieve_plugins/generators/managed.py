@@ -66,7 +66,8 @@ class OnManagedPortfolios(Generator):
         if panel.characteristic_names.empty:
             raise InputError(
                 "it needs characteristics, and the data has only returns. Read a long table "
-                "with characteristics, or use a generator such as 'pca'."
+                "with characteristics, set derive = true in [data] or read_panel to make some "
+                "from past returns, or use a generator such as 'pca'."
             )
         if len(panel.periods) < self.min_periods:
             raise InputError(
