@@ -58,7 +58,7 @@ class Axis:
     @classmethod
     def logarithmic(cls, values: Floats) -> Self:
         """An axis around positive values, on which equal ratios are equal distances."""
-        low, high = np.nanmin(values) / 1.03, np.nanmax(values) * 1.03
+        low, high = float(np.nanmin(values)) / 1.03, float(np.nanmax(values)) * 1.03
         powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
         multiples = (1, 2, 5) if high / low < 500 else (1,)
         ticks = [m * 10.0**p for p in powers for m in multiples if low <= m * 10.0**p <= high]

@@ -5,6 +5,7 @@ columns give a strategy the same colour in every figure.
 """
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from itertools import cycle
 
@@ -43,7 +44,8 @@ def bars(title: str, table: pd.DataFrame) -> Figure:
     """A group of bars for each row, in percent."""
     y = Axis.linear([0, *table.to_numpy().ravel()], percent=True)
     every = math.ceil(len(table) / 30)
-    x = Axis(-0.5, len(table) - 0.5, {i: str(table.index[i]) for i in range(0, len(table), every)})
+    slots = max(len(table), 4)
+    x = Axis(-0.5, slots - 0.5, {i: str(table.index[i]) for i in range(0, len(table), every)})
     marks, legend, width = _grid(x, y, _HEIGHT, upright=False), {}, 0.8 / table.shape[1]
     for place, (name, colour, values) in enumerate(_series(table)):
         lefts = 100 * x.share(np.arange(len(table)) - 0.4 + place * width)
@@ -51,21 +53,21 @@ def bars(title: str, table: pd.DataFrame) -> Figure:
         marks += f'<g fill="{colour}">'
         for row, value, left, bottom, top in zip(table.index, values, lefts, *ends, strict=True):
             marks += (
-                f'<rect x="{left:.2f}%" y="{top:.1f}" width="{100 * width / len(table):.2f}%" '
+                f'<rect x="{left:.2f}%" y="{top:.1f}" width="{100 * width / slots:.2f}%" '
                 f'height="{bottom - top:.1f}"><title>{text(row)}: {number(value, ".1%")}</title>'
                 "</rect>"
             )
         marks += "</g>"
         legend[name] = colour
-    return Figure(title, table, marks, _HEIGHT, legend, least_width=32 * len(x.ticks))
+    return Figure(title, table, marks, _HEIGHT, legend, least_width=36 * len(x.ticks))
 
 
 def scatter(title: str, table: pd.DataFrame, *, diagonal: bool = False) -> Figure:
     """Joined points in percent. Rows are by series and point; the two columns are x and y."""
     spread = [table.to_numpy().ravel()] * 2 if diagonal else table.to_numpy().T
     x, y = (Axis.linear(values, percent=True) for values in spread)
-    marks, legend = _grid(x, y, _HEIGHT), {}
-    marks += _label(50, _HEIGHT + 34, f"{table.columns[0]} →  {table.columns[1]} ↑", "middle")
+    marks, legend, ends = _grid(x, y, _HEIGHT), {}, ""
+    marks += _label(50, _HEIGHT + 34, f"{table.columns[1]} against {table.columns[0]}", "middle")
     if diagonal:
         marks += _path(np.array([0.0, 1.0]), np.array([0.0, 1.0]), "calibrated", _GREY)
     for (name, rows), colour in zip(table.dropna().groupby(level=0, sort=False), cycle(COLOURS)):
@@ -75,19 +77,23 @@ def scatter(title: str, table: pd.DataFrame, *, diagonal: bool = False) -> Figur
         for i, (point, left, top) in enumerate(zip(points, xs, _HEIGHT * (1 - ys), strict=True)):
             marks += _dot(100 * left, top, point, 3 if len(rows) > 1 else 5)
             if not diagonal and len(rows) > 1 and i in (0, len(rows) - 1):
-                marks += _label(100 * left, top - 7, point, "middle")
+                ends += _label(100 * left, top - 7, point, "middle") + _dot(
+                    100 * left, top, point, 4
+                )
         marks += "</g>"
         legend[str(name)] = colour
+    marks += f'<g fill="#1c2530" stroke="#fff" stroke-width="3" paint-order="stroke">{ends}</g>'
     return Figure(title, table, marks, _HEIGHT, legend, bottom=40)
 
 
 def intervals(title: str, table: pd.DataFrame, *, percent: bool) -> Figure:
     """A row for each `estimate`, with a bar from its `low` to its `high`."""
     x = Axis.linear([*table.to_numpy().ravel(), np.nan if percent else 0], percent=percent)
-    height, labels = 28 * len(table), _shortened(table.index)
+    pitch, labels = max(28, min(56, 270 // len(table))), _shortened(table.index)
+    height = pitch * len(table)
     marks = _grid(x, Axis(0, 1, {}), height)
     for row, (_, colour, values) in enumerate(_series(table[["estimate", "low", "high"]].T, True)):
-        (centre, low, high), top = 100 * x.share(values), 28 * row + 14
+        (centre, low, high), top = 100 * x.share(values), pitch * row + pitch // 2
         marks += _label(0, top + 4, labels[row], "end", -8) + f'<g fill="{colour}">'
         if np.isfinite(low):
             marks += (
@@ -149,7 +155,7 @@ def tiles(title: str, labels: pd.DataFrame, groups: pd.DataFrame) -> Figure:
             marks += (
                 f'<g><title>{text(label)}: {text(group)}</title><rect x="{100 * j / columns:.1f}%" '
                 f'y="{22 * i}" width="{98 / columns:.1f}%" height="21" fill="{legend[group]}"/>'
-                f'<g fill="#fff">{_label(middle, 22 * i + 15, *_shortened([label], 9), "middle")}'
+                f'<g fill="#fff">{_label(middle, 22 * i + 15, _shortened([label], 9)[0], "middle")}'
                 "</g></g>"
             )
     return Figure(title, labels, marks, 22 * rows, legend, left=24, least_width=54 * columns)
@@ -212,8 +218,15 @@ def _shade(shade: float) -> str:
 
 
 def _shortened(names: Iterable[object], most: int = 20) -> list[str]:
-    """Long names lose their middle, since a grid's variants differ at the end."""
-    return [n if len(n) <= most else f"{n[:6]}…{n[7 - most :]}" for n in map(str, names)]
+    """Long names lose the settings that they share, as a grid's do, and then their middle."""
+    whole = [str(name) for name in names]
+    parts = {name: re.split(r"[\[,\]]", name) for name in whole if len(name) > most}
+    own = {
+        name: ",".join(part for part in each if any(part not in other for other in parts.values()))
+        for name, each in parts.items()
+    }
+    cut = [f"…{own[name]}" if "[" in name and own.get(name) else name for name in whole]
+    return [name if len(name) <= most else f"{name[:6]}…{name[7 - most :]}" for name in cut]
 
 
 def _room(labels: list[str]) -> int:

@@ -36,7 +36,7 @@ class Figure:
     height: int
     legend: Mapping[str, str] = field(default_factory=dict)
     """The colour of each label."""
-    left: int = 46
+    left: int = 50
     bottom: int = 24
     least_width: int = 0
     """On a screen too narrow for this, the plot scrolls."""

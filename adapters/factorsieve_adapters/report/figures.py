@@ -136,7 +136,8 @@ def loadings(result: Result, strategy: str, count: int = 10, sector: str | None 
     """
     if sector is not None and sector not in result.assets:
         raise InputError(f"The assets have no {sector!r}. {suggest(sector, result.assets)}")
-    sector = sector or next(iter(result.assets.filter(regex="(?i)sector|industry|gics")), None)
+    named = result.assets.filter(regex="(?i)sector|industry|gics").columns
+    sector = sector or next(iter(named), None)
     table = result.loadings(strategy).iloc[:, :8]
     top = top_loadings(table, result.assets[sector] if sector else None, count)
     signs = np.where(top["loading"] < 0, "negative", "positive")

@@ -28,12 +28,20 @@ def seeks_low_risk(result: Result) -> bool:
     return bool(seekers) and set(result.settings["strategies"]) <= {*seekers, *yardsticks}
 
 
+def ruined(result: Result) -> list[str]:
+    """The strategies that lost everything."""
+    return list(result.returns.columns[(result.returns <= -1).any()])
+
+
 def best_first(result: Result) -> list[str]:
-    """The strategies by net Sharpe ratio or, in a minimum-variance study, by volatility."""
+    """The strategies by net Sharpe ratio or, in a minimum-variance study, by volatility.
+
+    A ruined strategy comes last, whatever its ratio.
+    """
     excess = result.excess_returns()
     merit = excess.mean() / excess.std().where(excess.std() > 1e-12)
     merit = -result.returns.std() if seeks_low_risk(result) else merit
-    merit = merit.mask((result.returns <= -1).any())
+    merit = merit.mask(merit.index.isin(ruined(result)))
     return list(merit.sort_values(ascending=False, kind="stable").index)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
 from factorsieve import Result
@@ -12,7 +13,7 @@ from factorsieve_adapters.report.figure import Figure
 from factorsieve_adapters.report.lineup import best_first, seeks_low_risk, shown, using
 from factorsieve_adapters.report.tables import Table
 from factorsieve_adapters.report.trading import is_live
-from factorsieve_adapters.report.verdict import Evidence
+from factorsieve_adapters.report.verdict import Evidence, listed
 
 TRADES_FILE = "trades.csv"
 _MOST_FITS = 4
@@ -91,8 +92,9 @@ def _selection(result: Result, names: list[str]) -> Iterator[Section]:
         chosen = replace(result, kappa=result.kappa[choosing])
         yield Section(
             "How many factors",
-            "Each point is what holding the first κ factors throughout would have earned in a "
-            "year, before costs. The best of them is known only in hindsight.",
+            "In a chart of risk and return, each point is what holding the first κ factors "
+            "throughout would have earned in a year, before costs. The best is known only in "
+            "hindsight.",
             [
                 [figures.kappa_path(chosen, names)],
                 [figures.frontier(result, name) for name in choosing],
@@ -126,24 +128,31 @@ def _selection(result: Result, names: list[str]) -> Iterator[Section]:
 
 def _factors(result: Result, names: list[str]) -> Iterator[Section]:
     owners = result.data["factors_under"]
-    fits = list(dict.fromkeys(owners[name] for name in names if name in owners))[:_MOST_FITS]
-    parts = set(result.factors.groupby(["strategy", "part"]).size().index)
-    risk_models = {owners.get(name) for name in using(result, "allocator", "min_variance")}
-    # A managed portfolio is one characteristic by construction, so its tilts say nothing.
-    tilted = {fit for fit in fits if (fit, "tilts") in parts} - risk_models
-    drawn = [fit for fit in fits if fit not in using(result, "generator", "managed")]
-    loaded = [fit for fit in drawn if (fit, "loadings") in parts and fit not in tilted]
-    shared = [f"{n} has the factors of {owners[n]}" for n in names if owners.get(n, n) != n]
+    # A managed factor is one characteristic by construction, and needs no explaining.
+    users = [n for n in names if n in owners and n not in using(result, "generator", "managed")]
+    risk_models = using(result, "allocator", "min_variance")
+    wide: list[list[Figure | Table]] = []
+    pictures, sharing = [], ""
+    for fit in list(dict.fromkeys(owners[name] for name in users))[:_MOST_FITS]:
+        # A fit's rows lie together, and a slice of so large a table saves copying it.
+        rows = np.flatnonzero(result.factors["strategy"] == fit)
+        if not len(rows):
+            continue
+        own = replace(result, factors=result.factors.iloc[rows[0] : rows[-1] + 1])
+        parts, sharers = own.factors["part"].unique(), [n for n in users if owners[n] == fit]
+        if "loadings" in parts and ("tilts" not in parts or set(sharers) & set(risk_models)):
+            pictures.append(figures.loadings(own, sharers[0]))
+        if "tilts" in parts and not set(sharers) <= set(risk_models):
+            wide.append([figures.tilts(own, sharers[0])])
+        if "portfolios" in parts:
+            wide.append([tables.make_up(own, sharers[0])])
+        if len(sharers) > 1:
+            sharing += f" {listed(sharers)} share their factors."
     yield Section(
         "What the factors are",
         "As fitted on the last decision date. A tilt is the correlation of a factor's weights "
-        "with the ranks of a characteristic. A latent factor's sign is arbitrary. "
-        + "".join(f"{each}. " for each in shared),
-        [
-            *([figures.tilts(result, fit)] for fit in drawn if fit in tilted),
-            [figures.loadings(result, fit) for fit in loaded],
-            *([tables.make_up(result, fit)] for fit in fits if (fit, "portfolios") in parts),
-        ],
+        f"with the ranks of a characteristic. A latent factor's sign is arbitrary.{sharing}",
+        [pictures, *wide],
     )
 
 
@@ -194,9 +203,9 @@ def _provenance(result: Result) -> Iterator[Section]:
     groups = dict(result.settings)
     strategies = groups.pop("strategies") | groups.pop("ensembles")
     groups["data"] = groups.get("data", {}) | {"fingerprint": result.data["fingerprint"]}
-    listed = [*groups.items(), ("versions", result.versions)]
+    titled = [*groups.items(), ("versions", result.versions)]
     if len(strategies) > len(shown(result)):
-        listed.append(("strategies", strategies))
+        titled.append(("strategies", strategies))
     else:
-        listed += [(f"strategy {name}", parts) for name, parts in strategies.items()]
-    yield Section("Settings", "", [[tables.settings(title, values)] for title, values in listed])
+        titled += [(f"strategy {name}", parts) for name, parts in strategies.items()]
+    yield Section("Settings", "", [[tables.settings(title, values)] for title, values in titled])

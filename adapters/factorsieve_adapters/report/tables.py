@@ -17,11 +17,11 @@ from factorsieve_adapters.report.trading import break_even_costs
 from factorsieve_adapters.report.verdict import Evidence
 
 _METRICS = {
-    "total_return": ("total", ",.1%"),
-    "cagr": ("CAGR", ".1%"),
-    "annual_return": ("mean", ".1%"),
-    "volatility": ("volatility", ".1%"),
     "sharpe": ("Sharpe", ".2f"),
+    "annual_return": ("return", ".1%"),
+    "volatility": ("volatility", ".1%"),
+    "cagr": ("CAGR", ".1%"),
+    "total_return": ("total", ",.1%"),
     "sortino": ("Sortino", ".2f"),
     "omega": ("Omega", ".2f"),
     "max_drawdown": ("drawdown", ".1%"),
@@ -55,7 +55,8 @@ def verdict(evidence: Evidence) -> Table:
                 continue
             gap = tests["estimate"][name]
             size = number(np.expm1(gap / 2), "+.0%") if low_risk else number(gap, "+.2f")
-            cells.append(f"{tests['finding'][name]} ({size}, p = {tests['holm'][name]:.3f})")
+            p = "p < 0.001" if tests["holm"][name] < 0.001 else f"p = {tests['holm'][name]:.3f}"
+            cells.append(f"{tests['finding'][name]} ({size}, {p})")
         rows.append(cells)
     rivals = [f"against {name}" for name in evidence.against]
     return Table("", ["strategy", evidence.measure, "95% interval", *rivals], rows)
@@ -131,7 +132,7 @@ def sub_periods(result: Result, splits: Sequence[When]) -> list[Table]:
         raise InputError(_outside(cuts[cut], dates[0].date(), dates[-1].date()))
     if not cuts and len(dates) < 2 * max(result.periods_per_year, 12):
         return []
-    columns = {k: _METRICS[k] for k in ("annual_return", "volatility", "sharpe", "max_drawdown")}
+    columns = {k: _METRICS[k] for k in ("sharpe", "annual_return", "volatility", "max_drawdown")}
     spans = pairwise([0, *sorted(cuts or [len(dates) // 2]), len(dates)])
     edges = [(f"{dates[first]:%F}", f"{dates[last - 1]:%F}") for first, last in spans]
     return [_formatted(" to ".join(edge), result.summary(*edge), columns) for edge in edges]
@@ -150,21 +151,21 @@ def pinball(result: Result) -> Table:
 
 
 def make_up(result: Result, strategy: str) -> Table:
-    """Each factor's strongest tilts and largest positions."""
-    rows = result.factors[result.factors["strategy"] == strategy]
+    """Each factor's three strongest tilts and three largest positions."""
+    factors, owner, header = result.factors, result.data["factors_under"][strategy], ["factor"]
+    cells: dict[str, list[str]] = {}
     parts = {"tilts": ("strongest tilts", "+.2f"), "portfolios": ("largest positions", "+.1%")}
-    rows = rows[rows["part"].isin(list(parts))]
-    ordered = rows.iloc[np.argsort(-rows["value"].abs().to_numpy(), kind="stable")]
-    largest = ordered.groupby(["factor", "part"], sort=False).head(3)
-    cells: dict[tuple[str, str], list[str]] = {}
-    for factor, part, name, value in largest[["factor", "part", "name", "value"]].to_numpy():
-        cells.setdefault((factor, part), []).append(f"{name}\xa0{number(value, parts[part][1])}")
-    present = [part for part in parts if (largest["part"] == part).any()]
-    lines = [
-        [factor, *(", ".join(cells[factor, part]) for part in present)]
-        for factor in rows["factor"].unique()
-    ]
-    header = ["factor", *(parts[part][0] for part in present)]
+    for part, (label, form) in parts.items():
+        rows = factors[(factors["strategy"] == owner) & (factors["part"] == part)]
+        names, values = rows["name"].array, rows["value"].to_numpy()
+        codes, labels = rows["factor"].factorize()
+        header += [label] if len(rows) else []
+        for code, factor in enumerate(labels):
+            own = np.flatnonzero(codes == code)
+            largest = own[np.argsort(-np.abs(values[own]))[:3]]
+            texts = [f"{names[i]}\xa0{number(values[i], form)}" for i in largest]
+            cells.setdefault(factor, []).append(", ".join(texts))
+    lines = [[factor, *texts] for factor, texts in cells.items()]
     return Table(f"{strategy}: factor by factor", header, lines, prose=True, folded=True)
 
 

@@ -11,10 +11,10 @@ import pandas as pd
 from factorsieve import Result, metrics
 from factorsieve.strategy import BENCHMARK
 from factorsieve_adapters.report.axes import number
-from factorsieve_adapters.report.lineup import CONTROL, best_first, using
+from factorsieve_adapters.report.lineup import CONTROL, best_first, ruined, using
 
 _LEVEL = 0.05
-_DRAWS_IN_ALL, _DRAWS_PER_TEST = 200_000_000, 3_000_000
+_MOST_DRAWS = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,8 @@ class Evidence:
 
     @property
     def resamples(self) -> int:
-        """4,999, or fewer where the periods or the strategies are so many that it is slow."""
-        periods, count = self.result.returns.shape
-        draws = min(_DRAWS_PER_TEST, _DRAWS_IN_ALL // (count * (1 + len(self.baselines))))
-        return int(np.clip(draws // periods // 500, 1, 10)) * 500 - 1
+        """4,999, or as few as 499 for a series so long that they would be slow."""
+        return int(np.clip(_MOST_DRAWS // len(self.result.returns) // 500, 1, 10)) * 500 - 1
 
     @cached_property
     def baselines(self) -> list[str]:
@@ -72,37 +70,44 @@ class Evidence:
         tables = {}
         for baseline in self.baselines:
             tests = self._compare(baseline)
-            cases = [tests["holm"].isna(), tests["holm"] > _LEVEL, tests["estimate"] > 0]
-            words = np.select(cases, ["not tested", "no clear difference", "higher"], "lower")
+            cases = {
+                "not tested": tests["holm"].isna(),
+                "ruined": tests.index.isin(ruined(self.result)),
+                "no clear difference": tests["holm"] > _LEVEL,
+                "higher": tests["estimate"] > 0,
+            }
+            words = np.select([np.asarray(case) for case in cases.values()], list(cases), "lower")
             tables[baseline] = tests.assign(finding=words)
         return tables
 
     def sentences(self) -> list[str]:
         """The verdict."""
-        result, order = self.result, best_first(self.result)
-        ruined = list(result.returns.columns[(result.returns <= -1).any()])
-        said = [f"{_listed(ruined)} lost everything, and held nothing after."] if ruined else []
-        said.append(self._about(order[0]))
+        lost = ruined(self.result)
+        order = [name for name in best_first(self.result) if name not in lost]
+        said = [f"{listed(lost)} lost everything, and held nothing after."] if lost else []
+        said += ["Of the rest, " * bool(lost) + self._about(name) for name in order[:1]]
         for baseline, tests in self.against.items():
-            said.append(self._versus(baseline, tests["finding"].drop(ruined, errors="ignore")))
+            said.append(self._versus(baseline, tests["finding"].drop(lost, errors="ignore")))
         if not self.baselines:
             said.append("There is no benchmark or control to compare with.")
+        if len(self.summary) > _LEVEL * (self.resamples + 1):
+            said.append(
+                "With so many strategies, these tests have too few resamples to find a clear "
+                "difference even where there is one. Call Result.compare with more."
+            )
         if len(order) > 1:
-            said.append(f"The best of {len(order)}, picked in hindsight, looks better than it is.")
+            said.append(f"The best of {len(order)}, picked in hindsight, is likely to flatter.")
         return [sentence for sentence in said if sentence]
 
     def method(self) -> str:
         """How the intervals and tests were made."""
-        note = (
+        return (
             f"Intervals and tests: Ledoit and Wolf's studentised block bootstrap of net excess "
             f"returns, with {self.resamples:,} resamples and a fixed block size of "
             f"{self.block_size}; Result.compare calibrates the size instead. A difference is clear "
             "if p ≤ 0.05 after Holm's correction for the strategies on this page. Intervals are "
             "not corrected, and nothing here allows for settings that were tried in other runs."
         )
-        if len(self.summary) - 1 > _LEVEL * (self.resamples + 1):
-            note += " With so many strategies, these resamples are too few to find any difference."
-        return note
 
     @cached_property
     def _own(self) -> pd.DataFrame:
@@ -149,13 +154,14 @@ class Evidence:
         better, worse, unclear = (
             list(tested.index[tested == word]) for word in (good, bad, "no clear difference")
         )
-        subject = _listed(better) if better else "No strategy"
+        subject = listed(better) if better else "No strategy"
         said = f"{subject} had a clearly {good} {self.measure} than {rival}"
-        said += f"; that of {_listed(worse)} was clearly {bad}" if worse else ""
-        return said + (f"; for {_listed(unclear)} the gap could be chance." if unclear else ".")
+        said += f". It was clearly {bad} for {listed(worse)}" if worse else ""
+        return said + (f". For {listed(unclear)} the gap could be chance." if unclear else ".")
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
+    """Strategies as they read in a sentence: by name, or by count if there are many."""
     if len(names) > 4:
         return f"{len(names)} strategies"
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

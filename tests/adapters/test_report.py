@@ -1,0 +1,439 @@
+import csv
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from html import unescape
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from factorsieve import Ensemble, InputError, Result, Strategy, backtest, combine, risk_table
+from factorsieve_adapters import write_report
+from factorsieve_adapters.cli import main
+from factorsieve_adapters.report import (
+    break_even_costs,
+    figures,
+    next_trades,
+    read_holdings,
+    report_files,
+    tables,
+)
+from factorsieve_adapters.report.verdict import Evidence
+from markets import month_ends, returns_panel, returns_table, stock_panel, stock_table
+
+SCRIPT = "<script>window.injected=1</script>"
+IMAGE = '"><img src=x onerror="window.injected=1">'
+EQUAL = Strategy(allocator="equal_weight")
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def page(result, **options):
+    return unescape(report_files(result, **options)["report.html"])
+
+
+def headings(result):
+    return [part.partition("</h2>")[0] for part in page(result).split("<h2>")[1:]]
+
+
+def earning(returns, benchmark=None, frequency=("monthly", 12)):
+    """The result of strategies that each hold one asset with these returns."""
+    returns = pd.DataFrame(returns)
+    calendar = pd.bdate_range("2000-01-03", periods=len(returns) + 1, name="date", unit="us")
+    dates = month_ends(len(returns) + 1) if frequency[0] == "monthly" else calendar
+    returns.index, names = dates[1:], list(returns)
+    base = backtest(returns_panel({"A": [0.0, 0.1, 0.2]}), {"s": EQUAL}, start="2000-02")
+    positions = returns.set_axis(dates[:-1]).melt(
+        var_name="strategy", value_name="return", ignore_index=False
+    )
+    market = {"risk_free": 0.0} | ({} if benchmark is None else {"benchmark": benchmark})
+    return replace(
+        base,
+        returns=returns,
+        gross_returns=returns,
+        turnover=0 * returns,
+        kappa=pd.DataFrame(index=dates[:-1]),
+        positions=positions.reset_index().assign(asset="A", weight=1.0),
+        market=pd.DataFrame(market, returns.index),
+        observed=returns[[]],
+        settings=base.settings
+        | {"strategies": dict.fromkeys(names, base.settings["strategies"]["s"])},
+        data=base.data | dict(zip(["frequency", "periods_per_year"], frequency, strict=True)),
+    )
+
+
+@pytest.fixture(scope="module")
+def result():
+    """Every section, with markup and formulas wherever a user can type a name."""
+    table = stock_table(assets=20, periods=72, characteristics=3)
+    first, second = table["asset"].unique()[:2]
+    table["asset"] = table["asset"].replace({first: SCRIPT, second: "=1+1"})
+    table = table.rename(columns={"c3": IMAGE})
+    table["sector"] = np.where(table["asset"] == SCRIPT, SCRIPT, "=2+2")
+    series = returns_table(assets=3, periods=80).set_axis(["index", SCRIPT, "value"], axis=1)
+    panel = stock_panel(table, benchmark=series["index"], factors=series[[SCRIPT, "value"]])
+    pca = {"use": "pca", "factors": 3}
+    strategies = {
+        SCRIPT: Strategy(generator=pca, forecaster={"use": "quantile_boost", "trees": 2}),
+        "=1+1": Strategy(generator=pca),
+        IMAGE: Strategy(generator="observed", selector="all", allocator="min_variance"),
+        "control": EQUAL,
+        "mix": Ensemble(members=[SCRIPT, "=1+1"]),
+    }
+    done = backtest(panel, strategies, start="2003-07", cost_bps=10, refit_every=12)
+    return replace(done, data=done.data | {"notes": [f"SIMULATED {SCRIPT}"]})
+
+
+@pytest.fixture(scope="module")
+def low_risk():
+    table = returns_table(periods=110)
+    panel = returns_panel(table, factors=returns_table(assets=2, periods=110, seed=1))
+    strategies = {
+        name: Strategy(generator=name, selector="all", allocator="min_variance")
+        for name in ("pca", "observed")
+    }
+    return backtest(panel, strategies | {"equal": EQUAL}, start="2004-01", window=48)
+
+
+def test_growth_drawdowns_and_years_by_hand():
+    returns = [0.1, -0.5, *[0.0] * 9, 0.2, 0.5]
+    done = earning({"s": returns})
+    growth = figures.cumulative_returns(done).data["s"]
+    assert growth.iloc[[0, 1, 2, -1]].tolist() == pytest.approx([1, 1.1, 0.55, 0.99])
+    assert figures.drawdowns(done).data["s"].iloc[[1, 2, -1]].tolist() == pytest.approx(
+        [0, -0.5, -0.1]
+    )
+    assert figures.yearly_returns(done).data["s"].to_dict() == pytest.approx(
+        {2000: -0.45, 2001: 0.8}
+    )
+
+
+def test_a_line_is_drawn_where_its_axis_says():
+    drawing = ElementTree.fromstring(figures.drawdowns(earning({"s": [0.1, -0.4, 0.1]})).svg())
+    plot = drawing.find(f"{SVG}svg")
+    lowest = max(map(int, plot.find(f".//{SVG}polyline").get("points").split()[1::2]))
+    marks = list(plot)
+    rule = marks[[mark.text for mark in marks].index("−40%") - 1]
+    assert lowest / 1000 * int(plot.get("height")) == pytest.approx(float(rule.get("y1")), abs=0.3)
+
+
+def test_figures_match_plain_arithmetic(result):
+    net = result.returns
+    correlation = figures.correlations(result).data.loc["mix", "benchmark"]
+    assert correlation == pytest.approx(np.corrcoef(net["mix"], result.market["benchmark"])[0, 1])
+    rows = result.records.query("strategy == '=1+1' and kappa == 2")["return"].to_numpy()
+    point = figures.frontier(result, "=1+1").data.loc["fixed κ", "κ = 2"]
+    assert point.tolist() == pytest.approx([rows.std(ddof=1) * 12**0.5, rows.mean() * 12])
+    forecasts = result.forecasts[result.forecasts["strategy"] == SCRIPT]
+    one = forecasts[(forecasts["date"] == result.kappa.index[3]) & (forecasts["factor"] == "f2")]
+    uncertainty = figures.uncertainty(result, SCRIPT).data.loc["f2"].iloc[3]
+    assert uncertainty == pytest.approx(np.abs(one["quantile"] - one["center"]).mean())
+    tail = forecasts[forecasts["level"] == 0.05].dropna()
+    below = figures.calibration(result, SCRIPT).data.loc[("historical", 0.05), "outcomes below"]
+    assert below == pytest.approx(np.mean(tail["outcome"] < tail["historical"]))
+    top = figures.loadings(result, IMAGE, count=20).data.loc["value"]
+    assert top["asset"].iloc[0] == result.loadings(IMAGE)["value"].abs().idxmax()
+    assert top.set_index("asset")["sector"][[SCRIPT, "=1+1"]].tolist() == [SCRIPT, "=2+2"]
+
+
+def test_the_bootstrap_is_not_scored_as_a_prediction(result):
+    assert [row[0] for row in tables.pinball(result).rows] == [SCRIPT]
+    with pytest.raises(InputError, match="no predictive forecasts"):
+        figures.calibration(result, "=1+1")
+
+
+def test_the_interval_is_near_the_textbook_one():
+    returns = np.random.default_rng(0).normal(0.01, 0.04, 600)
+    estimate, low, high = figures.confidence_intervals(earning({"s": returns})).data.loc["s"]
+    sharpe = returns.mean() / returns.std(ddof=1)
+    assert estimate == pytest.approx(sharpe * 12**0.5)
+    assert (high - low) / 2 == pytest.approx(
+        1.96 * (12 * (1 + sharpe**2 / 2) / 600) ** 0.5, rel=0.2
+    )
+
+
+def test_the_verdict_tells_skill_from_luck():
+    noise = np.random.default_rng(1).normal(0, 0.02, (4, 120))
+    noise -= noise.mean(axis=1, keepdims=True)
+    returns = {"good": noise[0] + 0.02, "lucky": noise[1] + 0.001, "bad": noise[2] - 0.02}
+    text = page(earning(returns | {"control": noise[3]}, benchmark=noise[3] + 0.06))
+    assert "good had the highest net Sharpe ratio" in text
+    assert "clearly above zero" in text
+    assert "good had a clearly higher net Sharpe ratio than the control (0.00)" in text
+    assert "It was clearly lower for bad. For lucky the gap could be chance." in text
+    assert "No strategy had a clearly higher net Sharpe ratio than the benchmark" in text
+    assert "cannot be told from zero" in page(earning({"lucky": returns["lucky"]}))
+
+
+def test_a_minimum_variance_study_is_judged_on_volatility(low_risk):
+    volatility = low_risk.returns.std() * 12**0.5
+    assert f"{volatility.idxmin()} had the lowest volatility, {volatility.min():.1%}" in page(
+        low_risk
+    )
+    published = risk_table({"all": low_risk}, "observed", [])["all"]
+    rows = tables.risk(Evidence(low_risk, True)).rows
+    assert [row[1:4] for row in rows] == [[f"{sd}%", *rest] for sd, *rest in published.to_numpy()]
+
+    noise = np.random.default_rng(0).normal(0, 0.02, 120)
+    done = earning({"control": noise, "alike": noise[::-1], "wild": 3 * np.roll(noise, 7)})
+    assert [row[-1] for row in tables.risk(Evidence(done, True)).rows] == ["", "", "***"]
+
+
+def test_sections_appear_only_where_they_apply(result):
+    plain = ["Verdict", "Performance", "Costs", "Last portfolio", "Repairs", "Settings"]
+    assert headings(earning({"s": [0.1, 0.2, 0.0]})) == plain
+    assert set(headings(result)) - set(plain) == {
+        *("Risk", "Alphas", "Sub-periods", "How many factors", "Ensembles", "Uncertainty"),
+        *("Forecast quality", "What the factors are"),
+    }
+    assert page(result).index("SIMULATED") < page(result).index("<h2>")
+
+
+def test_splits_begin_sub_periods(result):
+    first, second, _ = tables.sub_periods(result, ["2005-03", 2004])
+    assert (first.title, second.title) == ("2003-07-31 to 2003-12-31", "2004-01-31 to 2005-02-28")
+    returns = result.returns.loc["2004-01":"2005-02", "mix"]
+    assert second.rows[-1][3] == f"{returns.std() * 12**0.5:.1%}"
+    for split, message in {"1990": "outside the test", "soon": "not a date"}.items():
+        with pytest.raises(InputError, match=message):
+            page(result, splits=[split])
+
+
+def test_profit_vanishes_at_the_break_even_cost():
+    def run(cost):
+        return backtest(
+            returns_panel(returns_table() + 0.01), {"s": EQUAL}, start="2001", cost_bps=cost
+        )
+
+    assert run(break_even_costs(run(0))["s"]).returns["s"].mean() == pytest.approx(0, abs=1e-12)
+    assert break_even_costs(earning({"s": [-0.1, 0.0]})).isna().all()
+
+
+def test_trades_start_from_drifted_holdings(result):
+    done = backtest(returns_panel({"A": [0, 0.5], "B": [0, -0.1]}), {"s": EQUAL}, start="2000-02")
+    trades = next_trades(done).set_index("asset")
+    assert trades["current"].to_dict() == pytest.approx({"A": 0.625, "B": 0.375})
+    assert trades["trade"].to_dict() == pytest.approx({"A": -0.125, "B": 0.125})
+    assert trades["live"].all()
+    assert "not a live portfolio" not in page(done)
+
+    trades = next_trades(result)
+    traded = trades["trade"].abs().groupby(trades["strategy"]).sum()
+    assert traded.to_dict() == pytest.approx(result.turnover.iloc[-1].to_dict())
+    assert not trades["live"].any()
+    assert "not a live portfolio" in page(result)
+
+
+def test_trades_from_a_users_holdings(tmp_path):
+    done = backtest(returns_panel({"007": [0, 0.5], "NA": [0, 0.1]}), {"s": EQUAL}, start="2000-02")
+    (tmp_path / "mine.csv").write_text("\ufeffAsset; Weight\n007;0,2\nNA;30%\n;\n'=X;-0.1\n")
+    trades = next_trades(done, tmp_path / "mine.csv").set_index("asset")["trade"]
+    assert trades.to_dict() == pytest.approx({"007": 0.3, "NA": 0.2, "=X": 0.1})
+    assert "does not know 1 of your 3 holdings" in page(done, holdings=tmp_path / "mine.csv")
+    (tmp_path / "cash.csv").write_text("asset,weight\n")
+    assert next_trades(done, tmp_path / "cash.csv")["trade"].tolist() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "cannot be read"),
+        ("ticker,weight\nA,1\n", "columns asset and weight"),
+        ("asset,weight\nA,0,5\n", "more cells"),
+        ("asset,weight\nA,much\n", "'A' is 'much'"),
+        ("asset,weight\nA,\n", "'A' is ''"),
+        ("asset,weight\n,0.5\n", "no asset"),
+        ("asset,weight\nA,0.5\nA,0.5\n", "twice"),
+        ("asset,weight\nA,60\nB,40\n", "looks like percent"),
+    ],
+)
+def test_bad_holdings_are_refused(text, message, tmp_path):
+    (tmp_path / "mine.csv").write_text(text)
+    with pytest.raises(InputError, match=rf"mine\.csv: .*{message}"):
+        read_holdings(tmp_path / "mine.csv")
+
+
+@pytest.mark.parametrize(
+    ("returns", "words"),
+    [
+        ([0.1], "too few, or never vary"),
+        ([0.1, -0.1], "A test needs 24 periods"),
+        ([0.01] * 30, "too few, or never vary"),
+        ([0.0] * 30, "too few, or never vary"),
+        ([0.1, 0.2] * 20 + [-1, 0, 0], "lost everything"),
+    ],
+)
+def test_degenerate_returns(returns, words):
+    done = backtest(returns_panel({"A": [0.0, *returns]}), {"s": EQUAL}, start="2000-02")
+    text = page(done)
+    assert words in text
+    assert "clearly" not in text
+    assert "nan" not in text.replace("finan", "")
+
+
+def test_a_grid_names_every_strategy_and_draws_the_best():
+    returns = np.random.default_rng(0).normal(0.005, 0.03, (24, 200))
+    done = earning(pd.DataFrame(returns, columns=["control", *(f"s[{i}]" for i in range(199))]))
+    sharpe = (done.returns.mean() / done.returns.std()).drop("control")
+    assert set(figures.drawdowns(done).data) == {"control", *sharpe.nlargest(7).index}
+    text = page(done)
+    assert all(name in text for name in done.returns)
+    assert len(text) < 400_000
+
+
+def test_a_grids_long_names_are_told_apart_on_an_axis():
+    names = [f"boot[factors={count},seed=1,lookback=12]" for count in (5, 10)]
+    drawing = figures.confidence_intervals(earning(dict.fromkeys(names, (0.1, 0.2)))).svg()
+    assert {"…factors=5", "…factors=10"} <= set(ElementTree.fromstring(drawing).itertext())
+
+
+def test_a_long_series_is_thinned_and_keeps_its_extremes():
+    returns = np.random.default_rng(0).normal(0, 0.001, 5000)
+    returns[2501:2503] = -0.5, 1.0
+    done = earning({"s": returns}, frequency=("daily", 252))
+    line = ElementTree.fromstring(figures.drawdowns(done).svg()).find(f".//{SVG}polyline")
+    heights = list(map(int, line.get("points").split()[1::2]))
+    assert len(heights) < 700
+    assert max(heights) > 950
+    assert len(page(done)) < 100_000
+
+
+def test_a_combined_result(result):
+    combined = combine({"a": result}, {"both": Ensemble(members=["control", "mix"])})
+    assert "both: weights of its members" in page(combined)
+
+
+def test_names_stay_text_in_every_file(result, tmp_path):
+    result.save(tmp_path, report_files(result, {"@home": 0.1}))
+    html = (tmp_path / "report.html").read_text()
+    assert "<script" not in html
+    assert "<img" not in html
+    picture = figures.loadings(Result.load(tmp_path), IMAGE, count=20)
+    picture.save(tmp_path / "loadings.svg")
+    picture.save(tmp_path / "loadings.csv")
+    figures.correlations(result).save(tmp_path / "correlations.csv")
+    drawing = ElementTree.parse(tmp_path / "loadings.svg").getroot()
+    assert f"{SCRIPT}: {SCRIPT}" in drawing.itertext()
+    assert "<script" not in picture._repr_html_()
+    for path in tmp_path.glob("*.csv"):
+        cells = [cell for row in csv.reader(path.read_text().splitlines()) for cell in row]
+        assert not [cell for cell in cells if cell.startswith(("=", "@"))], path
+    assert "'=1+1,'=1+1," in (tmp_path / "trades.csv").read_text()
+    with pytest.raises(InputError, match=r"\.svg"):
+        picture.save(tmp_path / "loadings.png")
+
+
+def test_a_failed_write_leaves_the_old_page(low_risk, tmp_path, monkeypatch):
+    def full(path, text, **options):
+        path.write_bytes(b"half")
+        raise OSError("No space left on device")
+
+    (tmp_path / "page.html").write_text("old")
+    monkeypatch.setattr(type(tmp_path), "write_text", full)
+    with pytest.raises(OSError, match="No space"):
+        write_report(low_risk, tmp_path / "page.html")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"page.html": "old"}
+
+
+@pytest.fixture
+def run(tmp_path):
+    returns_table().to_csv(tmp_path / "returns.csv")
+    (tmp_path / "study.toml").write_text(
+        '[data]\npath = "returns.csv"\nkind = "returns"\n[backtest]\nstart = "2001-01"\n'
+        '[strategies.s]\nallocator = "equal_weight"\n'
+    )
+    return ["run", str(tmp_path / "study.toml"), "--out", str(tmp_path / "out")]
+
+
+def test_the_report_command_leaves_a_folder_that_a_run_may_reuse(run, low_risk, tmp_path):
+    out = tmp_path / "out"
+    low_risk.save(out)
+    (tmp_path / "mine.csv").write_text("asset,weight\nELSE,0.25\n")
+    options = ["--holdings", str(tmp_path / "mine.csv"), "--split", "2005", "2007"]
+    assert main(["report", str(out), *options]) == 0
+    assert "2005-01-31 to 2006-12-31" in (out / "report.html").read_text()
+    assert "ELSE,0.25,0.0,-0.25" in (out / "trades.csv").read_text()
+    assert main(run) == 0
+    assert "ELSE" not in (out / "trades.csv").read_text()
+
+
+def test_combine_keeps_the_notes_of_its_results(result, tmp_path):
+    result.save(tmp_path / "a")
+    out = tmp_path / "out"
+    assert (
+        main(["combine", str(tmp_path / "a"), "--members", "control", "mix", "--out", str(out)])
+        == 0
+    )
+    assert "SIMULATED" in (out / "report.html").read_text()
+
+
+def test_a_tuned_result_says_which_periods_were_tuned_on(run, tmp_path):
+    study = tmp_path / "study.toml"
+    study.write_text(
+        study.read_text().replace('allocator = "equal_weight"', 'generator = "pca"\nwindow = 10')
+        + '[tune]\nuntil = "2003-06"\ntrials = 2\n'
+        + '[tune.space]\n"s.generator.factors" = { low = 1, high = 2 }\n'
+    )
+    assert main(["tune", *run[1:]]) == 0
+    text = (tmp_path / "out" / "report.html").read_text()
+    assert "was tuned on the returns up to 2003-06-30" in text
+    assert "2003-07-31 to 2004-12-31" in text
+
+
+def test_a_users_own_report_is_not_overwritten(run, low_risk, tmp_path):
+    low_risk.save(tmp_path / "out")
+    (tmp_path / "out" / "report.html").write_text("mine")
+    assert main(["report", str(tmp_path / "out")]) == main(run) == 2
+    assert (tmp_path / "out" / "report.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "option", [["--split", "soon"], ["--split", "1999"], ["--holdings", "no.csv"]]
+)
+def test_a_run_checks_report_options_first(run, option, tmp_path):
+    assert main([*run, *option]) == 2
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_split_after_the_data_does_not_cost_the_run(run, tmp_path, capsys):
+    assert main([*run, "--split", "2030"]) == 2
+    assert "The result is saved" in capsys.readouterr().err
+    assert main(["report", str(tmp_path / "out")]) == 0
+
+
+def test_importing_loads_no_template_or_plotting_library():
+    code = "import sys, factorsieve_adapters; assert not {'jinja2', 'matplotlib'} & {*sys.modules}"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_in_a_browser(result, low_risk, tmp_path):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium and not os.environ.get("CI"):
+        pytest.skip("needs chromium on PATH")
+    assert chromium, "CI must install chromium"
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        # Without the page's own security policy, so that the escaping alone is on trial.
+        tab = browser.new_page(bypass_csp=True)
+        problems, requests = [], []
+        tab.on("console", lambda message: problems.append(message.text))
+        tab.on("pageerror", lambda error: problems.append(error))
+        tab.on("request", lambda request: requests.append(request.url))
+        pages = {tmp_path / "low_risk.html": low_risk, tmp_path / "every.html": result}
+        for path, each in pages.items():
+            write_report(each, path)
+            tab.goto(path.as_uri())
+            tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+            for width in (1400, 340):
+                tab.set_viewport_size({"width": width, "height": 800})
+                assert tab.evaluate("document.documentElement.scrollWidth") <= width
+        assert SCRIPT in tab.inner_text("main")
+        assert tab.locator("script, img").count() == 0
+        assert tab.evaluate("window.injected") is None
+        assert problems == []
+        assert requests == [path.as_uri() for path in pages]
