@@ -148,7 +148,7 @@ class Result:
     def member_weights(self, name: str) -> pd.DataFrame:
         """Decision dates × members, for an ensemble."""
         table = self._wide(self.shares, name, self.shares["strategy"].unique(), "member", "weight")
-        return table[self.settings["ensembles"][name]["members"]]
+        return table.reindex(columns=self.settings["ensembles"][name]["members"])
 
     def record(self, name: str) -> pd.DataFrame:
         """Dates × κ: the excess return, before costs, that each κ would have earned."""
@@ -167,7 +167,8 @@ class Result:
         rows = self.factors[(self.factors["strategy"] == owner) & (self.factors["part"] == part)]
         if rows.empty:
             raise InputError(f"The result has no {part} for {name!r}.")
-        return rows.pivot(index="name", columns="factor", values="value")[rows["factor"].unique()]
+        table = rows.pivot(index="name", columns="factor", values="value")
+        return table.reindex(columns=rows["factor"].unique())
 
     def calibration(self, start: When | None = None, end: When | None = None) -> pd.DataFrame:
         """By strategy and level: the share of outcomes `below` the quantile, and the mean
