@@ -167,7 +167,7 @@ class Result:
         rows = self.factors[(self.factors["strategy"] == owner) & (self.factors["part"] == part)]
         if rows.empty:
             raise InputError(f"The result has no {part} for {name!r}.")
-        table = rows.pivot(index="name", columns="factor", values="value")
+        table: pd.DataFrame = rows.pivot(index="name", columns="factor", values="value")
         return table.reindex(columns=rows["factor"].unique())
 
     def calibration(self, start: When | None = None, end: When | None = None) -> pd.DataFrame:
