@@ -22,6 +22,13 @@ from factorsieve_plugins.generators.experts import Architecture
 STOCKS, CHARACTERISTICS, FACTORS, BATCH = 2000, 153, 50, 10_000
 
 
+def market(stocks, periods):
+    """A simulated panel whose universe is that many stocks on every date."""
+    table = simulate_market(round(stocks * 1.15), periods, CHARACTERISTICS)
+    panel = read_panel(table, kind="forward_returns", asset="asset", value="next_return")
+    return panel.until(panel.date, universe={"largest": stocks, "by": f"c{CHARACTERISTICS}"})
+
+
 def plain_epoch(periods, managed, device, factors_by_row):
     """A network, Adam and an L1 penalty on shuffled rows, with the data already on the device.
 
@@ -55,7 +62,8 @@ def stacked_epoch(periods, managed, device, dtype, experts):
     tiles = Tiles.of(periods, managed, rng, device, dtype)
     trainer = Trainer(architecture, 1e-3, 1e-5, BATCH, max_epochs=1, patience=1)
     adam = StackedAdam(torch.tensor(architecture.initial(experts, rng), device=device), 1e-3)
-    return torch.inference_mode()(lambda: trainer.run_epoch(adam, tiles, rng))
+    step = trainer.stepper(adam, tiles)
+    return lambda: [step(batch) for batch in trainer.batches(tiles, rng)]
 
 
 def seconds(epoch, device):
@@ -77,9 +85,7 @@ def main():
     torch.set_num_threads(options.threads)
     device, _ = CAE(device=options.device).placement()
 
-    table = simulate_market(int(STOCKS * 1.2), options.periods, CHARACTERISTICS)
-    panel = read_panel(table, kind="forward_returns", asset="asset", value="next_return")
-    past = panel.until(panel.date, universe={"largest": STOCKS, "by": "c1"})
+    past = market(STOCKS, options.periods)
     periods, managed = past.periods, past.managed_returns(0.1).to_numpy()
     rows = sum(len(period.returns) for period in periods)
 

@@ -1,6 +1,9 @@
 """The second paper's study at full size, on a simulated market, with the time of each stage.
 
 python benchmarks/full_study.py [--chronos FOLDER] [--scale 0.1]
+
+2,000 stocks, 153 characteristics, 755 months; 50 experts and 50 factors refitted 25 times; three
+forecasters at 300 dates; their ensemble; and the control.
 """
 
 import argparse
@@ -8,16 +11,37 @@ import resource
 import time
 from collections import Counter
 
-from factorsieve import backtest, hookimpl, recommended, simulate_market
-from factorsieve_adapters import read_panel
+import numpy as np
+import torch
+from cae_epoch import market
+
+from factorsieve import backtest, hookimpl, recommended
 from factorsieve_plugins import CAE, Chronos
+from factorsieve_plugins.devices import linear
+
+HISTORY, VALIDATION = 455, 144
 
 
-class Stopwatch:
-    """Charges the time since the last event to whatever has just finished."""
+class Study:
+    """Runs the study, and charges the time since the last event to whatever has just finished."""
 
-    def __init__(self):
-        self.seconds, self.last = Counter(), time.perf_counter()
+    def __init__(self, scale=1.0, chronos=None):
+        self.stocks, self.experts, self.tested = (max(2, round(n * scale)) for n in (2000, 50, 300))
+        self.chronos = Chronos(model=chronos) if chronos else Chronos()
+        self.cae = CAE(experts=self.experts, validation=VALIDATION, batch_size=10_000)
+        self.seconds, self.models, self.last = Counter(), {}, time.perf_counter()
+        self.panel = market(self.stocks, HISTORY + self.tested)
+        self.charge("simulating and reading")
+        self.result = backtest(
+            self.panel,
+            recommended(self.cae, self.chronos),
+            start=self.panel.dates[-self.tested],
+            cost_bps=10,
+            universe=self.panel._universe,
+            observers=[self],
+        )
+        self.charge("collecting")
+        self.peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
     def charge(self, stage):
         now = time.perf_counter()
@@ -26,43 +50,59 @@ class Stopwatch:
 
     @hookimpl
     def factorsieve_run_started(self):
-        self.charge("checks, imports, ranking and loading Chronos")
+        self.charge("checks and ranking")
 
     @hookimpl
-    def factorsieve_fit_done(self, strategies):
+    def factorsieve_fit_done(self, strategies, date, model):
         self.charge("control" if strategies == ("control",) else "CAE fits")
+        if strategies != ("control",):
+            self.models[date] = model
 
     @hookimpl
     def factorsieve_decision_made(self, strategy):
         self.charge(strategy)
 
+    def operations(self):
+        """The floating-point operations in matrix products, for the stages made of them."""
+        first, second, cae = 2 * 154 * 32, 2 * 32 * 16, 0
+        for date, model in self.models.items():
+            rows, epochs = (
+                self.stocks * len(self.panel.until(date).dates),
+                sum(model.exposures.epochs),
+            )
+            held_out = self.stocks * VALIDATION
+            cae += epochs * (
+                (rows - held_out) * (2 * first + 3 * second) + held_out * (first + second)
+            )
+        tokens = np.ceil(np.arange(HISTORY, HISTORY + self.tested) / 16) + 2
+        return {"CAE fits": cae, "chronos": 50 * tokens.sum() * 2 * 12 * 12 * 768**2}
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--chronos", default=Chronos().model)
-    parser.add_argument("--scale", type=float, default=1.0, help="of stocks, experts and dates")
-    options = parser.parse_args()
-    stocks, experts, tested = (max(2, round(n * options.scale)) for n in (2000, 50, 300))
+    def report(self):
+        rate, operations = multiplication_rate(*self.cae.placement()), self.operations()
+        print(self.result)
+        for stage, seconds in [*self.seconds.items(), ("total", self.seconds.total())]:
+            share = f"{operations[stage] / seconds / rate:6.0%}" if stage in operations else ""
+            print(f"{stage:24}{seconds:8.1f} s{share}")
+        epochs = [np.mean(model.exposures.epochs) for model in self.models.values()]
+        print(f"Shares are of {rate / 1e9:,.0f} GFLOP/s, measured, and suppose Bolt-base.")
+        print(
+            f"Epochs an expert: {epochs[0]:.0f} at first, then {np.mean(epochs[1:] or epochs):.1f}"
+        )
+        print(f"Peak memory: {self.peak_gb:.1f} GB", flush=True)
 
-    table = simulate_market(round(stocks * 1.12), 455 + tested, 153)
-    watch = Stopwatch()
-    panel = read_panel(table, kind="forward_returns", asset="asset", value="next_return")
-    del table
-    watch.charge("reading")
-    result = backtest(
-        panel,
-        recommended(CAE(experts=experts), Chronos(model=options.chronos)),
-        start=panel.dates[-tested],
-        cost_bps=10,
-        universe={"largest": stocks, "by": "c153"},
-        observers=[watch],
-    )
-    watch.charge("collecting")
-    print(result)
-    for stage, seconds in [*watch.seconds.items(), ("total", watch.seconds.total())]:
-        print(f"{stage:46}{seconds:8.1f} s")
-    print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB")
+
+def multiplication_rate(device, dtype):
+    size = 8192 if device.type == "cuda" else 2048
+    matrix, seconds = torch.randn(size, size, device=device).to(dtype), []
+    for _ in range(6):
+        start = time.perf_counter()
+        linear(matrix, matrix)[0, 0].item()
+        seconds.append(time.perf_counter() - start)
+    return 2 * size**3 / min(seconds)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--chronos", help="another model or folder than Bolt-base")
+    parser.add_argument("--scale", type=float, default=1.0, help="of stocks, experts and dates")
+    Study(**vars(parser.parse_args())).report()

@@ -64,7 +64,9 @@ def main():
     parser.add_argument("--size", default="me", help="the column that picks the largest stocks")
     parser.add_argument("--price", help="a column that must be 5 or more")
     parser.add_argument("--sector", help="a column to show beside the top loadings")
-    parser.add_argument("--no-value-weights", action="store_true", help="if size is no market value")
+    parser.add_argument(
+        "--no-value-weights", action="store_true", help="if size is no market value"
+    )
     parser.add_argument("--start", required=True)
     parser.add_argument("--assets", type=int, nargs="+", default=[50, 100, 200])
     parser.add_argument("--epochs", type=int, default=3500)

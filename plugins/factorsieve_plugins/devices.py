@@ -67,6 +67,19 @@ def linear(inputs: "torch.Tensor", weight: "torch.Tensor") -> "torch.Tensor":
     return inputs @ weight.T
 
 
+def sign_bits(values: "torch.Tensor") -> "torch.Tensor":
+    """A view with the same signs. Read as integers, bfloat16 need not be widened to be compared."""
+    import torch
+
+    return values.view(torch.int16) if values.dtype == torch.bfloat16 else values
+
+
+def relu(values: "torch.Tensor") -> "torch.Tensor":
+    """In place."""
+    sign_bits(values).clamp_min_(0)
+    return values
+
+
 @cache
 def _has_onednn() -> bool:
     import torch

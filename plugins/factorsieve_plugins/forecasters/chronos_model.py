@@ -10,7 +10,9 @@ from chronos import BaseChronosPipeline, ChronosBoltPipeline
 from transformers.utils import logging
 
 from factorsieve import Floats
+from factorsieve_plugins.forecasters.bolt import bolt_quantiles
 from factorsieve_plugins.forecasters.chronos_files import unloadable
+from factorsieve_plugins.memory import affordable, within_memory
 
 
 @lru_cache(maxsize=2)
@@ -26,9 +28,11 @@ def load(folder: Path, device: torch.device, dtype: torch.dtype) -> Callable[[Fl
     def quantiles(series: Floats) -> Floats:
         context = torch.tensor(np.ascontiguousarray(series), dtype=torch.float32)
         if isinstance(pipeline, ChronosBoltPipeline):
-            steps = pipeline.predict(context, prediction_length=1)
+            table = bolt_quantiles(pipeline.model, context)
         else:
-            steps = torch.cat(pipeline.predict(list(context), 1, cross_learning=False))
-        return np.asarray(steps[..., 0].T.double().cpu().numpy())
+            table = torch.cat(
+                pipeline.predict(list(context), 1, batch_size=affordable(256), cross_learning=False)
+            )[..., 0]
+        return np.asarray(table.T.double().cpu().numpy())
 
-    return quantiles
+    return lambda series: within_memory(lambda: quantiles(series))

@@ -79,6 +79,7 @@ class QuantileBoost(Forecaster):
             # LightGBM's own 20 would make a constant of any history under 40 periods.
             "min_data_in_leaf": int(np.clip(len(target) // 5, 2, 20)),
             "feature_pre_filter": False,
+            "max_bin": 63 if self.pooled else 255,
             "deterministic": True,
             "force_col_wise": True,
             "num_threads": 1,

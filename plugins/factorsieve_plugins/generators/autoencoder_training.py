@@ -19,6 +19,7 @@ import torch
 from factorsieve import Ints
 from factorsieve_plugins.generators.autoencoder_network import Task, Trained
 from factorsieve_plugins.generators.autoencoder_stack import Layout, Stack, trimmed_layers
+from factorsieve_plugins.memory import affordable, within_memory
 
 _ROUND = 50
 # Networks in a stack, and its inputs in all: a processor wants them in its cache.
@@ -38,13 +39,16 @@ class Trainer:
     """Of the first layer's products. All else is float32."""
 
     def train(self, tasks: Sequence[Task]) -> list[Trained]:
+        return within_memory(lambda: self._train(tasks))
+
+    def _train(self, tasks: Sequence[Task]) -> list[Trained]:
         groups: dict[Layout, list[int]] = defaultdict(list)
         for index, task in enumerate(tasks):
             groups[Layout.of(task)].append(index)
         trained: dict[int, Trained] = {}
         with _workers(self.device) as each:
             for layout, group in groups.items():
-                most = max(1, _UNDER_WAY // (layout.units[0] * layout.periods))
+                most = max(1, affordable(_UNDER_WAY) // (layout.units[0] * layout.periods))
                 for start in range(0, len(group), most):
                     indices = group[start : start + most]
                     cohort = _Cohort(self, layout, [tasks[index] for index in indices])
@@ -83,7 +87,7 @@ class _Cohort:
         self.limit = torch.tensor([task.epochs for task in tasks], device=device)
         self.least = torch.full((len(tasks),), torch.inf, device=device)
         self.best_epoch = torch.zeros_like(self.limit)
-        networks, inputs = _STACK[device.type]
+        networks, inputs = map(affordable, _STACK[device.type])
         self.size = 2 * max(1, min(networks, inputs // data[0, 0].size) // 2)
 
     def train(self, each: Callable[..., Iterator[Any]]) -> list[Trained]:

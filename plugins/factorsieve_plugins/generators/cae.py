@@ -56,28 +56,32 @@ class CAE(OnDevice, OnManagedPortfolios):
     def fit(self, panel: Panel, previous: CAEModel | None, rng: np.random.Generator) -> CAEModel:
         from factorsieve_plugins.generators.cae_network import Tiles
         from factorsieve_plugins.generators.cae_training import Trainer
+        from factorsieve_plugins.memory import within_memory
 
         periods, per_year = panel.periods, panel.frequency.per_year
         managed = panel.managed_returns(self.ridge).to_numpy()
         split = len(periods) - (self.validation or min(12 * per_year, max(1, len(periods) // 5)))
-        training, validation = (
-            Tiles.of(periods[part], managed[part], rng, *self.placement())
-            for part in (slice(split), slice(split, None))
-        )
-        if not len(training.z) or not len(validation.z):
+        counts = [np.isfinite(period.returns).sum() for period in periods]
+        if not sum(counts[:split]) or not sum(counts[split:]):
             raise InputError("the universe has no returns to train or validate on. Widen it.")
+
+        def tiles(part: slice) -> Tiles:
+            return Tiles.of(periods[part], managed[part], rng, *self.placement())
+
         architecture = Architecture(managed.shape[1], self.hidden, self.factors)
         trainer = Trainer(
             architecture,
             self.learning_rate,
             self.l1 * 12 / per_year,
-            self.batch_size or int(np.clip(training.known.numel() // 50, 1024, 10_000)),
+            self.batch_size or int(np.clip(sum(counts[:split]) // 50, 1024, 10_000)),
             self.max_epochs,
             self.patience,
         )
         warm = previous.exposures.parameters if previous else None
         start = architecture.initial(self.experts, rng) if warm is None else warm
-        experts = trainer.fit(start, training, validation, rng)
+        experts = within_memory(
+            lambda: trainer.fit(start, tiles(slice(split)), tiles(slice(split, None)), rng)
+        )
         if warm is None:
             untrained = (experts.parameters == start).all(axis=1).sum()
             record_repair(

@@ -13,11 +13,12 @@ import torch
 from torch import Tensor
 
 from factorsieve import Floats, Period
-from factorsieve_plugins.devices import linear
+from factorsieve_plugins.devices import linear, relu, sign_bits
 from factorsieve_plugins.generators.experts import Architecture
+from factorsieve_plugins.memory import affordable
 
 # Rows × experts whose activations fit a processor's cache; a GPU wants far more at a time.
-_CHUNK = {"cpu": 50_000, "cuda": 4_000_000}
+_CHUNK = {"cpu": 26_000, "cuda": 4_000_000}
 
 
 class Tiles(NamedTuple):
@@ -47,7 +48,7 @@ class Tiles(NamedTuple):
             periods, present, size * (counts.cumsum() - counts), strict=True
         ):
             place = slice(start, start + len(rows))
-            z[place] = torch.from_numpy(period.section.ranked[rows]).to(device)
+            z[place] = torch.tensor(period.section.ranked, device=device).to(dtype)[rows]
             returns[place], known[place] = period.returns[rows], 1
         return Tiles(
             z.view(-1, size, z.shape[1]),
@@ -74,7 +75,9 @@ class Stack:
         self.factors = linear(encoder.flatten(0, 1), batch.managed).view(*encoder.shape[:2], -1)
         readout = (self.last.mT @ self.factors)[..., None]
         self.slopes, self.intercepts = readout[:, :-1].to(dtype), readout[:, -1]
-        step = max(1, _CHUNK[parameters.device.type] // (self.experts * batch.z.shape[1]))
+        step = max(
+            1, affordable(_CHUNK[parameters.device.type]) // (self.experts * batch.z.shape[1])
+        )
         self.chunks = [slice(start, start + step) for start in range(0, len(batch.z), step)]
 
     def squared_error(self) -> Tensor:
@@ -110,26 +113,15 @@ class Stack:
         """Activations as experts × units × rows, and errors as experts × tiles × rows."""
         z, returns, known, _ = self.batch.take(chunk)
         first = linear(self.first, z.flatten(0, 1))
-        hidden = [_relu(first.view(self.experts, -1, first.shape[1]))]
+        hidden = [relu(first.view(self.experts, -1, first.shape[1]))]
         for weight, bias in self.middle:
-            hidden.append(_relu(torch.baddbmm(bias, weight, hidden[-1])))
+            hidden.append(relu(torch.baddbmm(bias, weight, hidden[-1])))
         fitted = (torch.unflatten(hidden[-1], 2, known.shape) * self.slopes[:, :, chunk]).sum(1)
         return hidden, (self.intercepts[:, chunk] - returns).add_(fitted).mul_(known)
 
 
-def _bits(values: Tensor) -> Tensor:
-    # A float has the sign of its bits read as an integer, and comparing those spares a
-    # processor from widening every bfloat16 first.
-    return values.view(torch.int16) if values.dtype == torch.bfloat16 else values
-
-
-def _relu(values: Tensor) -> Tensor:
-    _bits(values).clamp_min_(0)
-    return values
-
-
 def _gate(delta: Tensor, activations: Tensor) -> Tensor:
     """Zero the gradient wherever a unit was off, in place."""
-    bits = _bits(delta)
-    torch.ops.aten.threshold_backward(bits, _bits(activations), 0, grad_input=bits)
+    bits = sign_bits(delta)
+    torch.ops.aten.threshold_backward(bits, sign_bits(activations), 0, grad_input=bits)
     return delta

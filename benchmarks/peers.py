@@ -1,0 +1,221 @@
+"""The whole study and each of its stages, beside the best peer, in one run at equal threads.
+
+python benchmarks/peers.py [--scale 0.1]
+
+It needs Python 3.12 and `pip install ml4t-models scikit-learn`. A peer's total is extrapolated
+from a sample of the study's own work. long_only.py does the same for skfolio and PyPortfolioOpt.
+"""
+
+import argparse
+import time
+import warnings
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import torch
+from cae_epoch import market, stacked_epoch
+from chronos import BaseChronosPipeline
+from full_study import VALIDATION, Study
+from ml4t.models import CAEConfig, CAEModel, CrossSectionBatch, IPCAConfig, IPCAModel
+
+from factorsieve_plugins import IPCA, QuantileBoost
+from factorsieve_plugins.devices import has_bfloat16
+from factorsieve_plugins.generators.experts import Experts
+
+CPU, THREADS, LEVELS = torch.device("cpu"), torch.get_num_threads(), (0.05, 0.5, 0.95)
+
+
+def timed(function, *arguments, **options):
+    start = time.perf_counter()
+    answer = function(*arguments, **options)
+    return time.perf_counter() - start, answer
+
+
+def show(work, peer, ours, note=""):
+    print(f"{work:58}{peer:11.3f} s{ours:10.3f} s{peer / ours:8.1f}x  {note}", flush=True)
+
+
+def rng():
+    return np.random.default_rng(0)
+
+
+def batch_of(periods):
+    """The ranked characteristics and returns, as ml4t-models takes them."""
+    size = max(len(period.returns) for period in periods)
+    z = np.zeros((len(periods), size, periods[0].section.ranked.shape[1] - 1))
+    returns = np.full(z.shape[:2], np.nan)
+    for t, period in enumerate(periods):
+        z[t, : len(period.returns)] = period.section.ranked[:, :-1]
+        returns[t, : len(period.returns)] = period.returns
+    return CrossSectionBatch(characteristics=z, returns=returns, mask=~np.isnan(returns))
+
+
+def peer_cae(**options):
+    layers = {"n_factors": 50, "hidden_units": (32, 16), "lambda_l1": 1e-5, "dtype": "float32"}
+    return CAEModel(CAEConfig(**layers, checkpoint_interval=None, **options))
+
+
+def r_squared(periods, predictions):
+    pairs = [
+        (p.returns, each[: len(p.returns)]) for p, each in zip(periods, predictions, strict=True)
+    ]
+    errors = sum(np.nansum((returns - fitted) ** 2) for returns, fitted in pairs)
+    return 1 - errors / sum(np.nansum(returns**2) for returns, _ in pairs)
+
+
+def peer_predictions(state):
+    return np.einsum("tnk,tk->tn", state.asset_betas, state.factor_returns)
+
+
+def epochs(study):
+    """The same work: one pass of one expert. The peer's set-up is taken out by a difference."""
+    past = market(study.stocks, 120)
+    batch, managed = batch_of(past.periods), past.managed_returns(0.1).to_numpy()
+    peer_cae(n_epochs=1).fit(batch)
+    short, long = (
+        min(timed(peer_cae(n_epochs=n).fit, batch)[0] for _ in range(2)) for n in (1, 11)
+    )
+    for dtype in [torch.float32, *[torch.bfloat16] * has_bfloat16(CPU)]:
+        epoch = stacked_epoch(past.periods, managed, CPU, dtype, 50)
+        ours = np.median([timed(epoch)[0] for _ in range(5)]) / 50
+        show(f"CAE epoch per expert, {dtype}", (long - short) / 10, ours)
+
+
+def walk_forward(study, sampled=2):
+    """The peer has no warm start. It fits a few experts at the middle refit, of average length."""
+    date = list(study.models)[len(study.models) // 2]
+    past = study.panel.until(date)
+    test = study.panel.until(date + pd.offsets.MonthEnd(12)).periods[len(past.periods) :]
+    managed = study.panel.managed_returns(0.1).loc[[period.date for period in test]].to_numpy()
+    training, validation = (
+        batch_of(past.periods[:-VALIDATION]),
+        batch_of(past.periods[-VALIDATION:]),
+    )
+    setting_up = timed(peer_cae(n_epochs=1).fit, training, validation_batch=validation)[0]
+    peer = peer_cae(n_epochs=200, n_ensemble=sampled)
+    seconds = timed(peer.fit, training, validation_batch=validation, patience=5)[0]
+    total = len(study.models) * (setting_up + (seconds - setting_up) / sampled * study.experts)
+    members = [peer_predictions(state) for state in peer.extract_per_member(batch_of(test))]
+    del training, validation
+
+    def our_fit(experts):
+        return r_squared(
+            test, [experts(p.section.ranked) @ x for p, x in zip(test, managed, strict=True)]
+        )
+
+    warm = study.models[date].exposures
+    few = Experts(warm.architecture, warm.parameters[:sampled], ())
+    theirs = r_squared(test, np.mean(members, axis=0))
+    note = (
+        f"extrapolated; next year's R² with {sampled} experts {theirs:.2%} and {our_fit(few):.2%}, "
+        f"ours with all {our_fit(warm):.2%}"
+    )
+    show("CAE walk-forward, with our warm starts", total, study.seconds["CAE fits"], note)
+    cold, model = timed(study.cae.fit, past, None, rng())
+    note = f"both extrapolated; our R² {our_fit(model.exposures):.2%}"
+    show("CAE walk-forward, both from cold", total, cold * len(study.models), note)
+    return total
+
+
+def ipca(study):
+    panel = market(study.stocks, 132)
+    past = panel.until(panel.dates[119])
+    test, peer = panel.periods[120:], IPCAModel(IPCAConfig(n_factors=5))
+    theirs = timed(peer.fit, batch_of(past.periods))[0]
+    ours, model = timed(IPCA(factors=5).fit, past, None, rng())
+    pairs = zip(test, model.history(test), strict=True)
+    fitted = [period.section.ranked @ model.gamma.to_numpy() @ f for period, f in pairs]
+    fits = r_squared(test, peer_predictions(peer.extract(batch_of(test)))), r_squared(test, fitted)
+    show("IPCA, K = 5, 120 months", theirs, ours, "next year's R² {:.2%} and {:.2%}".format(*fits))
+
+
+def plain_boosting(history):
+    """The paper's scheme in pandas and LGBMRegressor, on one thread: levels × factors."""
+    correlation, quantiles = history.corr(), {}
+    for name, r in history.items():
+        columns = [r.shift(lag - 1) for lag in (1, 3, 5, 10)]
+        for window in map(r.rolling, (3, 5, 10, 20)):
+            columns += [window.mean(), window.std(), window.min(), window.max()]
+        columns += [r / r.shift(lag) - 1 for lag in (1, 3, 5, 10)]
+        columns += [(r - window.mean()) / window.std() for window in map(r.rolling, (30, 60, 90))]
+        columns += [r.rolling(5).mean() - r.rolling(20).mean()]
+        for peer in correlation[name].drop(name).abs().nlargest(3).index:
+            signed = np.sign(correlation[name][peer]) * history[peer]
+            columns += [signed.shift(lag - 1) for lag in (1, 3, 5)]
+        table = pd.concat(columns, axis=1, ignore_index=True).replace([np.inf, -np.inf], np.nan)
+        trees = {"n_estimators": 50, "max_depth": 3, "learning_rate": 0.05, "verbose": -1}
+        quantiles[name] = [
+            lightgbm.LGBMRegressor(objective="quantile", alpha=level, n_jobs=1, **trees)
+            .fit(table[:-1], r.iloc[1:])
+            .predict(table[-1:])[0]
+            for level in LEVELS
+        ]
+    return np.sort(pd.DataFrame(quantiles).to_numpy(), axis=0)
+
+
+def histories(study, count):
+    """Evenly spaced dates, each with its factor history and the returns that followed."""
+    decided = study.result.kappa.index
+    for i in np.linspace(0, len(decided) - 2, count).round().astype(int):
+        model = study.models[max(date for date in study.models if date <= decided[i])]
+        returns = model.factors(study.panel.until(decided[i + 1])).returns
+        yield decided[i], returns.iloc[:-1], returns.iloc[-1].to_numpy()
+
+
+def boosting(study, count=12):
+    """The peer is timed on one thread and credited with perfect use of the others."""
+    peer, ours, gap, losses = 0, 0, 0, np.zeros(2)
+    pooled = study.result.forecasts.query("strategy == 'quantile_boost'")
+    for date, history, outcome in histories(study, count):
+        seconds, theirs = timed(plain_boosting, history)
+        spent, forecast = timed(QuantileBoost(pooled=False).forecast, history, rng())
+        peer, ours = peer + seconds / THREADS, ours + spent
+        gap = max(gap, np.abs(forecast.quantiles.to_numpy() - theirs).max())
+        default = pooled.loc[pooled["date"] == date, "quantile"].to_numpy().reshape(theirs.shape)
+        for i, miss in enumerate((outcome - theirs, outcome - default)):
+            losses[i] += (miss * (np.array(LEVELS)[:, None] - (miss < 0))).mean()
+    peer, ours = peer * study.tested / count, ours * study.tested / count
+    show("boosting, the paper's scheme", peer, ours, f"both extrapolated; largest gap {gap:.0e}")
+    note = f"extrapolated; our pinball loss is {losses[1] / losses[0]:.3f} of the peer's"
+    show("boosting, pooled, with its whole strategy", peer, study.seconds["quantile_boost"], note)
+    return peer
+
+
+def chronos(study, count=3):
+    series = [history for _, history, _ in histories(study, count)]
+    pipeline = BaseChronosPipeline.from_pretrained(study.chronos.model, device_map="cpu")
+
+    def stock(history):
+        context = torch.tensor(history.to_numpy().T.copy(), dtype=torch.float32)
+        return pipeline.predict_quantiles(context, 1)[0][:, 0].T.numpy()
+
+    stock(series[0].tail(16))
+    peer, expected = timed(lambda: np.hstack([stock(history) for history in series]))
+    for precision in ["float32", *["bfloat16"] * has_bfloat16(CPU)]:
+        ours = study.chronos.model_copy(update={"precision": precision, "device": "cpu"})
+        ours.forecast(series[0].tail(16), rng())
+        runs = [timed(ours.forecast, history, rng()) for history in series]
+        quantiles = np.hstack([forecast.quantiles for _, forecast in runs])
+        error = (np.abs(quantiles - np.sort(expected, axis=0)) / np.ptp(expected, axis=0)).max()
+        note = f"largest error {error:.2%} of the 10–90 width"
+        show(f"Chronos, {count} dates, {precision}", peer, sum(s for s, _ in runs), note)
+    return peer * study.tested / count
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1.0, help="of stocks, experts and dates")
+    warnings.simplefilter("ignore")
+    study = Study(parser.parse_args().scale)
+    study.report()
+    print(f"\n{f'{THREADS} threads':58}{'peer':>13}{'ours':>12}")
+    epochs(study)
+    peer = chronos(study) + boosting(study) + walk_forward(study)
+    note = "extrapolated; the peers are charged for fits and forecasts only"
+    show("the whole study", peer, study.seconds.total(), note)
+    ipca(study)
+
+
+if __name__ == "__main__":
+    main()
