@@ -40,14 +40,19 @@ def write(path, months, characteristics):
     pq.write_table(pa.table(columns), path, use_dictionary=False)
 
 
+def peak_memory():
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak * (1 if sys.platform == "darwin" else 1024)
+
+
 def measure(path):
+    before = peak_memory()
     began = time.perf_counter()
     panel = read_panel(path, kind="forward_returns", asset="id", value="ret_lead1m")
     read = time.perf_counter()
     rows = sum(len(period.section.ranked) for period in panel.periods)
     ranked = time.perf_counter()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return rows, read - began, ranked - read, peak * (1 if sys.platform == "darwin" else 1024)
+    return rows, read - began, ranked - read, peak_memory(), before
 
 
 def apart(function, *arguments):
@@ -61,17 +66,17 @@ def main():
     parser.add_argument("--characteristics", type=int, default=153)
     parser.add_argument("--folder", type=Path)
     options = parser.parse_args()
-    print("     rows  read s  rank s  total s  peak MB  float32 MB  ratio")
+    print("     rows  read s  rank s  total s  peak MB  float32 MB  ratio  without imports")
     with tempfile.TemporaryDirectory() as scratch:
         for months in (options.rows // ASSETS // 10, options.rows // ASSETS):
             path = Path(options.folder or scratch, f"{months}x{options.characteristics}.parquet")
             if not path.exists():
                 apart(write, path, months, options.characteristics)
-            rows, read, rank, peak = apart(measure, path)
+            rows, read, rank, peak, before = apart(measure, path)
             size = 4 * rows * options.characteristics
             print(
                 f"{rows:9,} {read:7.1f} {rank:7.1f} {read + rank:8.1f} {peak / 1e6:8,.0f} "
-                f"{size / 1e6:11,.0f} {peak / size:6.2f}"
+                f"{size / 1e6:11,.0f} {peak / size:6.2f} {(peak - before) / size:16.2f}"
             )
 
 

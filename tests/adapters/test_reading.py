@@ -20,7 +20,7 @@ def read(tmp_path):
 
 
 def test_files_and_frames_give_the_same_panel(tmp_path):
-    table = stock_table()
+    table = stock_table().round({"next_return": 10})  # pandas 2 misreads a 17th digit
     table.to_csv(tmp_path / "a.csv", index=False)
     table.to_csv(tmp_path / "numbered.csv")
     table.to_parquet(tmp_path / "a.parquet")

@@ -111,7 +111,10 @@ def _read_parquet(path: Path, asset: str | None, value: str | None) -> Table:
     check_memory(16 * rows * len(eager))
     if not floats or not eager or path.is_dir():
         check_memory(16 * rows * len(schema))
-        return table_of(pd.read_parquet(path), value)
+        if path.is_dir():
+            return table_of(pd.read_parquet(path), value)
+        with pq.ParquetFile(path) as whole:  # far quicker than pandas on thousands of columns
+            return table_of(whole.read().to_pandas(), value)
 
     def column(name: str) -> Floats:
         with pq.ParquetFile(path, metadata=metadata) as stored:

@@ -128,6 +128,7 @@ def load(
     layout = Layout(path=path, **settings)
     if layout.kind == "prices" and (layout.percent or layout.excess):
         raise InputError("'percent' and 'excess' describe returns, but kind = 'prices'.")
+    risk_free = float(risk_free) if isinstance(risk_free, np.number) else risk_free
     try:
         with collected_repairs() as made:
             series = _series(risk_free, benchmark, factors, layout)
@@ -166,7 +167,7 @@ def _rows(layout: Layout, second: Described | None) -> tuple[Rows, Table, list[s
     with located(layout.place):
         table = read_table(layout, layout.asset, layout.value)
         rows = (long_rows if layout.asset else wide_rows)(table, layout, more)
-        if not len(rows.dates):
+        if np.isnan(rows.values).all():
             raise InputError("The data holds no return at all. Check the 'value' column.")
         if table.in_percent and layout.percent is None:
             record_repair("a file of Kenneth French's library is in percent, and was read so")
@@ -176,6 +177,8 @@ def _rows(layout: Layout, second: Described | None) -> tuple[Rows, Table, list[s
             rows = _moved_back(rows)
         if layout.frequency:
             rows = compounded(rows, layout.frequency)
+            if not len(rows.dates):
+                raise InputError(f"It does not cover one whole {layout.frequency} period.")
     if second is not None:
         with located(f"characteristics_file: {file.place}".strip()):
             rows = joined(rows, apart, file, layout, table.names)

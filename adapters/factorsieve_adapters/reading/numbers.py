@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from factorsieve import Floats, InputError, record_repair
 BLANKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "."]
 _BLANK = re.compile(r"|n[./]?a\.?|nan|null|none|<na>|\.", re.IGNORECASE)
 _CODE = re.compile(r"\.?[A-Z]|\.[a-z]|#.+|[-–—]+|\?")
-_DECORATION = str.maketrans("−–", "--", " \t\xa0\u202f\u2009'’$€£¥")
+_DECORATION = str.maketrans("−–", "--", " \t'’$€£¥%")
 _SPELLING = {
     mark: re.compile(
         rf"[-+]?(?:(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d\d\d?)*[{group}]\d{{3}})(?:[{mark}]\d*)?"
@@ -25,7 +26,7 @@ _SPELLING = {
 
 def _bare(cell: str) -> str:
     """A number without its currency, spacing, percent sign or accountant's brackets."""
-    cell = cell.translate(_DECORATION).replace("%", "")
+    cell = normalize("NFKC", cell).translate(_DECORATION)
     return f"-{cell[1:-1]}" if cell.startswith("(") and cell.endswith(")") else cell
 
 
@@ -80,7 +81,7 @@ def numbers_of(
         if _CODE.fullmatch(cell):
             coded[i] = True
         elif not _BLANK.fullmatch(cell):
-            numbers[i], signed[i] = _number(cell, mark, values.name), "%" in cell
+            numbers[i], signed[i] = _number(cell, mark, values.name), "%" in normalize("NFKC", cell)
     if signed.any() and not percent and (bare := ~signed & (np.abs(numbers) > 0)).any():
         raise InputError(
             f"The column {values.name!r} has both {cells[signed.argmax()]!r} and "

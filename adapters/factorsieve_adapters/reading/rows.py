@@ -163,8 +163,10 @@ def wide_rows(table: Table, layout: Layout, elsewhere: Sequence[str] = ()) -> Ro
     there = set(map(plain, elsewhere))
     ignored = {table.find(name, "ignore") for name in layout.ignore if plain(name) not in there}
     names = [name for name in table.names if name != date and name not in ignored]
-    if not names:
-        raise InputError("There is no column besides the date.")
+    prose = set(filter(table.is_prose, names))
+    record_repair("a column without a number is no asset, and was left out", len(prose))
+    if not (names := [name for name in names if name not in prose]):
+        raise InputError("There is no column of numbers besides the date.")
     if "" in names:
         raise InputError("A column of values has no name in the header. Name its asset.")
     if {"high", "low", "close"} <= set(map(plain, names)):

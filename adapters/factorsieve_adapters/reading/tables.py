@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 
 from factorsieve import Floats, InputError, record_repair
 from factorsieve.errors import suggest
+from factorsieve_adapters.reading.dates import is_date
 from factorsieve_adapters.reading.names import PRICE_FIELDS, plain
-from factorsieve_adapters.reading.numbers import is_numeric, numbers_of
+from factorsieve_adapters.reading.numbers import is_number, is_numeric, numbers_of
 
 _NAMELESS = ("", "Unnamed: 0", "index")
 
@@ -58,14 +60,24 @@ class Table:
         return find(name, self.names, role)
 
     def date_column(self, name: str | None, asset: str | None = None) -> str:
-        """The column that `date` names, by default the first that is not the assets'."""
+        """The column that `date` names, by default the first, or failing that one so called."""
         if name:
             return self.find(name, "date")
-        return next((each for each in self.names if each != asset), self.names[0])
+        first = next((each for each in self.names if each != asset), self.names[0])
+        if is_date(str(self[first].iloc[0])):
+            return first
+        return next((each for each in self.names if plain(each) == "date"), first)
 
     def is_numeric(self, name: str) -> bool:
         """Whether a column holds numbers."""
         return name in self.stored or is_numeric(self.frame[name])
+
+    def is_prose(self, name: str) -> bool:
+        """Whether a column has words, and not one number."""
+        if name in self.stored or pd.api.types.is_numeric_dtype(values := self.frame[name]):
+            return False
+        cells = values.dropna().astype(str).unique()
+        return len(cells) > 0 and not any(map(is_number, cells))
 
     def numbers(self, name: str, percent: bool = False) -> Floats:
         """A column as floats."""
@@ -81,6 +93,8 @@ class Table:
         whole = labels.dtype.kind == "f" and not (np.asarray(labels) % 1).any()
         text = pd.Index([str(int(each) if whole else each).strip() for each in labels])
         merged, names = text.factorize()
+        alike = len(names) - len({normalize("NFKC", each).casefold() for each in names})
+        record_repair("identifiers that differ only in case or form are kept apart", alike)
         return pd.Categorical.from_codes(merged[codes], pd.Index(names))
 
 

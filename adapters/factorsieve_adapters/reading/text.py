@@ -142,28 +142,34 @@ def _find_header(records: Cells) -> tuple[int, int, int]:
     votes = Counter(j for places in dated for j in sorted(places))
     key = max(votes, key=lambda j: (votes[j], -j), default=0)
     width = Counter(len(row) for row in rows if len(row) > 1).most_common(1)[0][0]
-    most = max(map(_filled, rows[-20:]))
+    most = min(width, max(map(_filled, rows[-20:])))
 
     def names_columns(n: int) -> bool:
         return n >= 0 and len(rows[n]) >= width - 1 and _filled(rows[n][1:]) >= max(most / 2, 1)
 
+    def has_upper_level(n: int) -> bool:
+        return n >= 1 and len(rows[n - 1]) >= width - 1 and any(rows[n - 1][1:])
+
     def names_index(n: int) -> bool:
-        return n >= 2 and not any(rows[n][1:]) and names_columns(n - 1) and names_columns(n - 2)
+        return not any(rows[n][1:]) and names_columns(n - 1) and has_upper_level(n - 1)
 
     starts = (n for n in range(1, len(rows)) if key in dated[n] and key not in dated[n - 1])
     n = next((n - 1 for n in starts if names_columns(n - 1) or names_index(n - 1)), None)
     if n is None:
         n = next((n for n in range(len(rows)) if names_columns(n)), 0)
         if key in dated[n] and len(dated[n]) < 3:
-            raise InputError(f"It has no header: its table begins {rows[n][:4]}. Name the columns.")
+            raise InputError(
+                f"It has no header for all its columns: the table begins {rows[n][:4]}. Put a "
+                "line of names above it."
+            )
     last, repeats = n, len(set(named := [c for c in rows[n] if c])) < len(named)
     if names_index(n):
         n -= 2
-    elif names_columns(n - 1) and repeats and not any(map(is_number, named)):
+    elif has_upper_level(n) and repeats and not any(map(is_number, named)):
         n -= 1
     else:
         # Rows of numbers with a faulty date are data, and are refused as such.
-        while any(map(is_number, rows[n])) and n and _filled(rows[n - 1]) >= max(most, 3):
+        while any(map(is_number, rows[n])) and n and _filled(rows[n - 1]) >= max(most, 2):
             last = n = n - 1
     return lines[n], lines[last] + 1, key
 
@@ -171,8 +177,9 @@ def _find_header(records: Cells) -> tuple[int, int, int]:
 def _split(body: pd.DataFrame, key: int, first: _Block) -> tuple[list[_Block], list[str]]:
     """The tables that follow one another in the body, and the lines of text among them."""
     codes, cells = body[key].factorize()
-    undated = np.array([not is_date(str(cell)) for cell in cells] + [True])[codes]
-    if undated.mean() > 0.9:  # the dates have a spelling of their own
+    is_text = [not (is_date(str(cell)) or is_number(str(cell))) for cell in cells]
+    undated = np.array([*is_text, True])[codes]
+    if undated.sum() > 0.9 * len(undated):  # the dates have a spelling of their own
         undated[:] = False
     blocks, start = [first], 0
     notes: list[str] = []

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from factorsieve import Floats, InputError, Ints
+from factorsieve import Bools, Floats, InputError, Ints
 from factorsieve.cross_section import scaled_ranks
 from factorsieve.market import Market
 from factorsieve.repairs import Repair
@@ -29,9 +29,18 @@ def without_look_ahead(market: Market, layout: Layout, lagged: Collection[str]) 
     """Refuse a column that is the next return; drop it if it is an attribute only by default."""
     numeric = [name for name, column in market.attributes.items() if column.dtype.kind == "f"]
     names = [*market.characteristic_names, *numeric]
+    if not names or not (sample := _sample(market, numeric)):
+        return market
+    levels, growths = _match_last(sample).reshape(2, -1)
+    if (growths := growths & ~levels).any():
+        raise InputError(
+            f"The change in {names[int(growths.argmax())]!r} up to a row's date is the return that "
+            "is said to come next, so the returns are probably the row's own. Check 'kind' and "
+            f"'lagged', or list the column in 'ignore'. {_WAIVER}"
+        )
     leaks = [
         name
-        for name, matches in zip(names, _match_next_return(market, numeric), strict=True)
+        for name, matches in zip(names, levels, strict=True)
         if matches or (says_next_return(name) and name not in lagged)
     ]
     asked_for = [n for n in leaks if n in market.characteristic_names or layout.attributes]
@@ -51,20 +60,32 @@ def without_look_ahead(market: Market, layout: Layout, lagged: Collection[str]) 
     )
 
 
-def _match_next_return(market: Market, attributes: list[str]) -> list[bool]:
-    """For each column, whether it equals the next return or ranks the assets as that does."""
-    count = len(market.characteristic_names) + len(attributes)
-    dates = np.flatnonzero(market.earned[1:] & (np.diff(market.offsets)[:-1] > 0))
-    if not count or not len(dates):
-        return [False] * count
-    raw, ranked = [], []
+def _sample(market: Market, attributes: list[str]) -> list[Floats]:
+    """For some dates, assets × (the columns, their latest growth, the next return)."""
+
+    def columns(rows: Ints) -> Floats:
+        extra = [market.attributes[name][rows] for name in attributes]
+        return np.column_stack([market.characteristics[rows], *extra]).astype(np.float64)
+
+    dates, sample = np.flatnonzero(market.earned[1:] & (np.diff(market.offsets)[:-1] > 0)), []
     for t in _spread(dates, _DATES):
         rows = _spread(market.listings(t), _ASSETS)
-        earned = market.returns[t + 1, market.codes[rows]]
-        extra = [market.attributes[name][rows] for name in attributes]
-        values = np.column_stack([market.characteristics[rows], *extra, earned])
-        raw.append(values := values[~np.isnan(earned)])
-        ranked.append(np.where(np.isnan(values), np.nan, scaled_ranks(values)))
+        rows = rows[~np.isnan(market.returns[t + 1, market.codes[rows]])]
+        now, codes = columns(rows), market.codes[rows]
+        before = np.full(now.shape, np.nan)
+        if t:
+            earlier = market.listings(t - 1)
+            _, here, there = np.intersect1d(codes, market.codes[earlier], return_indices=True)
+            before[here] = columns(earlier[there])
+        with np.errstate(all="ignore"):
+            growth = np.abs(now / before) - 1
+        sample.append(np.column_stack([now, growth, market.returns[t + 1, codes]]))
+    return sample
+
+
+def _match_last(raw: list[Floats]) -> Bools:
+    """For each column but the last, whether it equals that or ranks the assets as that does."""
+    ranked = [np.where(np.isfinite(values), scaled_ranks(values), np.nan) for values in raw]
     values, ranks = np.concatenate(raw), np.concatenate(ranked)
     known = np.isfinite(values[:, :-1]).sum(axis=0)
     equal = np.isclose(values[:, :-1], values[:, -1:], rtol=1e-4, atol=1e-6).sum(axis=0)
@@ -73,11 +94,11 @@ def _match_next_return(market: Market, attributes: list[str]) -> list[bool]:
     is_alike = ((np.abs(ranks[:, :-1]) > 0).sum(axis=0) >= 50) & (
         np.abs(_correlations(ranks)) > 0.9
     )
-    return list(is_copy | is_scaled | is_alike)
+    return np.asarray(is_copy | is_scaled | is_alike)
 
 
 def _spread(items: Ints, count: int) -> Ints:
-    return items[:: -(-len(items) // count)]
+    return items[:: 1 + len(items) // count]
 
 
 def _correlations(values: Floats) -> Floats:
