@@ -112,7 +112,7 @@ def test_overrides_and_a_model_folder_beside_the_file(file):
         ("backtests.seed=3", 2, "unknown table 'backtests'"),
         ("data.value=ret", 2, "stocks.parquet: value: there is no column 'ret'"),
         ("data.path=absent.csv", 2, "absent.csv: There is no such file"),
-        ("data.risk_free.column=rf", 2, "rates.csv: column: there is no column 'rf'"),
+        ("data.risk_free.column=rate", 2, "rates.csv: column: there is no column 'rate'"),
         ("backtest.start=2000-05", 2, "too little history"),
         ("seed", 2, "must look like"),
         ("strategies.boot.forecaster=blank_forecaster:Blank", 1, "center must be finite"),
