@@ -37,7 +37,9 @@ def main():
             risk_free={"path": factors, "column": "RF"},
             factors={"path": factors, "columns": ["Mkt-RF", "SMB", "HML"]},
         )
-        schedule = {"start": options.start, "end": options.end, "window": options.window}
+        # One file may have been downloaded months after the other.
+        end = options.end or f"{panel.observed.dropna().index[-1]:%Y-%m}"
+        schedule = {"start": options.start, "end": end, "window": options.window}
         results = {
             scenario: backtest(panel, strategies(long_only), cost_bps=0, **schedule)
             for scenario, long_only in (("long only", True), ("long-short", False))
