@@ -9,6 +9,7 @@ from a sample of the study's own work. long_only.py does the same for skfolio an
 import argparse
 import time
 import warnings
+from collections import Counter
 
 import lightgbm
 import numpy as np
@@ -165,21 +166,32 @@ def histories(study, count):
 
 def boosting(study, count=12):
     """The peer is timed on one thread and credited with perfect use of the others."""
-    peer, ours, gap, losses = 0, 0, 0, np.zeros(2)
+    schemes = {
+        "255 bins": QuantileBoost(pooled=False, bins=255),
+        "63 bins": QuantileBoost(pooled=False),
+    }
     pooled = study.result.forecasts.query("strategy == 'quantile_boost'")
+    seconds, losses = Counter(), Counter()
     for date, history, outcome in histories(study, count):
-        seconds, theirs = timed(plain_boosting, history)
-        spent, forecast = timed(QuantileBoost(pooled=False).forecast, history, rng())
-        peer, ours = peer + seconds / THREADS, ours + spent
-        gap = max(gap, np.abs(forecast.quantiles.to_numpy() - theirs).max())
+        spent, theirs = timed(plain_boosting, history)
+        seconds["peer"] += spent / THREADS * study.tested / count
         default = pooled.loc[pooled["date"] == date, "quantile"].to_numpy().reshape(theirs.shape)
-        for i, miss in enumerate((outcome - theirs, outcome - default)):
-            losses[i] += (miss * (np.array(LEVELS)[:, None] - (miss < 0))).mean()
-    peer, ours = peer * study.tested / count, ours * study.tested / count
-    show("boosting, the paper's scheme", peer, ours, f"both extrapolated; largest gap {gap:.0e}")
-    note = f"extrapolated; our pinball loss is {losses[1] / losses[0]:.3f} of the peer's"
-    show("boosting, pooled, with its whole strategy", peer, study.seconds["quantile_boost"], note)
-    return peer
+        quantiles = {"peer": theirs, "pooled": default}
+        for name, scheme in schemes.items():
+            spent, forecast = timed(scheme.forecast, history, rng())
+            seconds[name] += spent * study.tested / count
+            quantiles[name] = forecast.quantiles.to_numpy()
+        for name, values in quantiles.items():
+            miss = outcome - values
+            losses[name] += (miss * (np.array(LEVELS)[:, None] - (miss < 0))).mean()
+    seconds["pooled"] = study.seconds["quantile_boost"]
+    for name in (*schemes, "pooled"):
+        work = "pooled, with its whole strategy" if name == "pooled" else f"per factor, {name}"
+        note = (
+            f"extrapolated; our pinball loss is {losses[name] / losses['peer']:.3f} of the peer's"
+        )
+        show(f"boosting, {work}", seconds["peer"], seconds[name], note)
+    return seconds["peer"]
 
 
 def chronos(study, count=3):

@@ -4,9 +4,9 @@ PYTHONPATH=tests python benchmarks/significance_size.py
 """
 
 import numpy as np
-from markets import null_pair
 
 from factorsieve.significance import difference
+from markets import null_pair
 
 SAMPLES, PERIODS = 400, 120
 

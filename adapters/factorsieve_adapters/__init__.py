@@ -2,9 +2,10 @@
 
 from factorsieve_adapters.experiment import Experiment, read_experiment
 from factorsieve_adapters.exports import to_quantstats, to_skfolio
+from factorsieve_adapters.french import download_french
 from factorsieve_adapters.gluon import GluonTS, as_gluonts_predictor
 from factorsieve_adapters.progress import ProgressBars
-from factorsieve_adapters.reading import read_panel
+from factorsieve_adapters.reading import Inspection, inspect_data, read_panel
 from factorsieve_adapters.report import write_report
 from factorsieve_adapters.scikit import SklearnCovariance, SklearnGenerator
 from factorsieve_adapters.tuning import Tuning, tune
@@ -14,12 +15,15 @@ __all__ = [
     "DaskWorkers",
     "Experiment",
     "GluonTS",
+    "Inspection",
     "LocalWorkers",
     "ProgressBars",
     "SklearnCovariance",
     "SklearnGenerator",
     "Tuning",
     "as_gluonts_predictor",
+    "download_french",
+    "inspect_data",
     "read_experiment",
     "read_panel",
     "to_quantstats",

@@ -99,13 +99,8 @@ def tune(options: Namespace) -> None:
     }
     trials = found.trials.map(as_text).to_csv(index=False)
     texts = best.to_toml(), trials, json.dumps(summary, indent=1, default=str) + "\n"
-    dates, tuned = found.result.returns.index, found.result.between(end=experiment.search["until"])
-    note = (
-        f"{found.target} was tuned on the returns up to {tuned.index[-1]:%F}, which flatter it and "
-        "the verdict. Only the periods after that are a fair test."
-    )
     files = dict(zip(_TUNING_FILES, texts, strict=True))
-    _save(_noted(found.result, [note]), options.out, files, splits=[f"{dates[len(tuned)]:%F}"])
+    _save(found.result, options.out, files, splits=[f"{found.held_back_from:%F}"])
     terminal.say(f"{found}\nSaved in {options.out}; best.toml runs the winner.")
 
 
@@ -116,9 +111,7 @@ def combine(options: Namespace) -> None:
         raise InputError(f"--out {options.out} would replace a result that it is built from.")
     results = {folder.as_posix(): Result.load(folder) for folder in options.folders}
     ensemble = {"combined": Ensemble(members=options.members, combiner=options.combiner)}
-    combined = factorsieve.combine(results, ensemble, cost_bps=options.cost_bps)
-    notes = [note for result in results.values() for note in result.data.get("notes", [])]
-    _finish(_noted(combined, notes), options.out)
+    _finish(factorsieve.combine(results, ensemble, cost_bps=options.cost_bps), options.out)
 
 
 def cache(options: Namespace) -> None:
@@ -168,12 +161,6 @@ def _executor(options: Namespace) -> AbstractContextManager[Executor | None]:
     if options.scheduler:
         return DaskWorkers(options.scheduler)
     return nullcontext() if options.workers in (None, 1) else LocalWorkers(options.workers)
-
-
-def _noted(result: Result, notes: Sequence[str]) -> Result:
-    """The result with more notes, which the report shows above all else."""
-    every = dict.fromkeys([*result.data.get("notes", []), *notes])
-    return replace(result, data=result.data | {"notes": list(every)})
 
 
 def _save(

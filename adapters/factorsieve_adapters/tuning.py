@@ -56,6 +56,7 @@ class Tuning:
     deflated_sharpe: float
     """The chance that the winner's true Sharpe ratio is above zero, allowing for the trials."""
     trials: pd.DataFrame
+    held_back_from: pd.Timestamp
     looks: int
     """How many different winners this study has scored on the held-back periods."""
     result: Result
@@ -161,6 +162,10 @@ def tune(
 
     rows = {"tuned": scores(tuned, target), "untuned": scores(_renamed(untuned), UNTUNED + target)}
     excess = result.excess_returns(end=until)[target].to_numpy()
+    note = (
+        f"{target} was tuned on the returns before {first_held_back:%F}, which flatter it and the "
+        "verdict. Only the periods from then on are a fair test."
+    )
     return Tuning(
         target,
         objective,
@@ -169,8 +174,9 @@ def tune(
         pd.DataFrame.from_dict(rows, "index", columns=["tuning", "held back"]),
         deflated_sharpe(excess, np.array(sharpes, dtype=float)),
         table.reset_index(drop=True),
+        first_held_back,
         len(looks),
-        result,
+        replace(result, data=result.data | {"notes": [note]}),
     )
 
 

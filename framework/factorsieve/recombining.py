@@ -60,8 +60,10 @@ def combine(
         result.repairs[result.repairs["strategy"] == name].assign(strategy=member)
         for member, (result, name) in members.items()
     ]
+    notes = dict.fromkeys(note for result in sources for note in result.data.get("notes", []))
     return replace(
         combined,
+        data=combined.data | {"notes": list(notes)},
         settings=combined.settings | {"strategies": origins},
         repairs=pd.concat([*repairs, combined.repairs], ignore_index=True).astype(
             {"strategy": object}

@@ -1,5 +1,6 @@
 """A result on disk: CSV, Parquet and JSON, replaced whole or not at all."""
 
+import hashlib
 import json
 import shutil
 import tempfile
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from filelock import FileLock
 
 from factorsieve.errors import InputError
 
@@ -53,6 +55,17 @@ def check_output_folder(folder: Path, extra: Iterable[str] = ()) -> None:
 
 def save(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> None:
     """Write everything beside its destination, and only then move it into place."""
+    with _lock(folder):
+        _save(folder, fields, extra)
+
+
+def _lock(folder: Path) -> FileLock:
+    """Processes that share a study save into one folder. The lock lies outside it."""
+    name = hashlib.sha256(f"{Path.home()}|{folder.resolve()}".encode()).hexdigest()[:32]
+    return FileLock(Path(tempfile.gettempdir()) / f"factorsieve-{name}.lock")
+
+
+def _save(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> None:
     _finish_move(folder)
     check_output_folder(folder, extra)
     is_new = not folder.exists()
@@ -86,6 +99,11 @@ def write_whole(path: Path, text: str) -> None:
 
 def load(folder: Path) -> dict[str, Any]:
     """The fields of a saved result."""
+    with _lock(folder):
+        return _load(folder)
+
+
+def _load(folder: Path) -> dict[str, Any]:
     _finish_move(folder)
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} has no {MANIFEST}. Name the folder that a run wrote.")

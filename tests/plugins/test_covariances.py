@@ -127,6 +127,17 @@ def test_blend_at_a_steady_volatility_averages_its_two_parts():
     np.testing.assert_allclose(found, expected)
 
 
+def test_a_wide_blend_is_low_rank_and_all_but_the_dense_one(monkeypatch):
+    table = returns_table(assets=400)
+    low_rank = estimate(Blend(), table)
+    monkeypatch.setattr("factorsieve_plugins.covariances.blend._WIDE", 99)
+    exact = estimate(Blend(), table)
+    assert np.linalg.norm(low_rank - exact) < 0.01 * np.linalg.norm(exact)
+    weights = np.linalg.solve(low_rank, np.ones(400))
+    least = 1 / np.linalg.solve(exact, np.ones(400)).sum()
+    assert weights @ np.asarray(exact) @ weights / weights.sum() ** 2 < 1.01 * least
+
+
 def test_blend_rescales_by_the_latest_volatility():
     table = returns_table()
     table.iloc[-6:, 0] *= 5

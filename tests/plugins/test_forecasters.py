@@ -57,7 +57,7 @@ def test_the_37_features_match_pandas():
 
 def test_the_papers_scheme_matches_lgbm_regressor():
     history = returns_table(assets=4, periods=130)
-    forecast = QuantileBoost(pooled=False).forecast(history, rng())
+    forecast = QuantileBoost(pooled=False, bins=255).forecast(history, rng())
     table, target = pandas_features(history, "A001"), history["A001"].to_numpy()
     for level in (0.05, 0.5, 0.95):
         model = lightgbm.LGBMRegressor(

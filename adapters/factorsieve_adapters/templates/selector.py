@@ -15,7 +15,8 @@ class Method(Selector):
         # `record` is dates × κ. The second value returned comes back next time as `previous`.
         if len(record) < self.lookback:
             return int(record.columns[-1]), None
-        return int(record.columns[record.tail(self.lookback).mean().argmax()]), None
+        best = record.tail(self.lookback).to_numpy().mean(axis=0).argmax()
+        return int(record.columns[best]), None
 
 
 @hookimpl

@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from factorsieve import Factors, Floats, Need, Panel
+from factorsieve import Factors, Floats, LowRankCovariance, Need, Panel
 from factorsieve_plugins.covariances.history import OnHistory, centred, standardised, variances
-from factorsieve_plugins.covariances.shrinkage import quadratic_inverse_shrinkage
+from factorsieve_plugins.covariances.shrinkage import quadratic_inverse_parts
+
+# Assets a period beyond which a dense matrix would cost far more than it adds.
+_WIDE = 5
 
 
 class Blend(OnHistory):
@@ -28,7 +31,9 @@ class Blend(OnHistory):
     def needs(self) -> frozenset[Need]:
         return frozenset({"factors", "loadings"} if self.factor_share else ())
 
-    def estimate(self, panel: Panel, factors: Factors, chosen: pd.Index) -> pd.DataFrame:
+    def estimate(
+        self, panel: Panel, factors: Factors, chosen: pd.Index
+    ) -> LowRankCovariance | pd.DataFrame:
         table = panel.returns_of(factors.loadings.index) if self.factor_share else panel.returns
         assets, returns = self.usable_returns(table)
         returns = returns - np.nanmean(returns, axis=0)
@@ -36,13 +41,20 @@ class Blend(OnHistory):
         scores, scale = standardised(centred(returns / volatility))
         weights = np.geomspace(self.oldest_weight, 1, len(scores))
         scores = standardised(centred(scores * np.sqrt(weights)[:, None]))[0]
-        matrix = (1 - self.factor_share) * quadratic_inverse_shrinkage(scores)
-        if self.factor_share:
+        vectors, excess, null = quadratic_inverse_parts(scores)
+        share, root = self.factor_share, vectors[:, :0]
+        if share:
             loadings = factors.loadings.loc[assets, chosen].to_numpy()
-            loadings = loadings / np.sqrt(variances(centred(returns)))[:, None]
-            matrix += self.factor_share * refitted_model(scores, loadings)
+            root = refitted_root(scores, loadings / np.sqrt(variances(centred(returns)))[:, None])
         today = volatility[-1] * scale
-        return pd.DataFrame(matrix * np.outer(today, today), assets, assets, copy=False)
+        columns = today[:, None] * np.hstack([vectors, root])
+        sizes = np.concatenate([(1 - share) * excess, np.full(root.shape[1], share)])
+        specific = today**2 * ((1 - share) * null + share * (1 - np.square(root).sum(axis=1)))
+        if len(assets) > _WIDE * len(scores):
+            # To have a root, no direction in the sample may have less variance than those outside.
+            low_rank = pd.DataFrame(columns * np.sqrt(np.maximum(sizes, 0)), assets, copy=False)
+            return LowRankCovariance(low_rank, pd.Series(specific, assets))
+        return pd.DataFrame((columns * sizes) @ columns.T + np.diag(specific), assets, assets)
 
     def _volatility(self, returns: Floats) -> Floats:
         """Periods × assets. A period's own return counts, which damps outliers."""
@@ -53,14 +65,11 @@ class Blend(OnHistory):
         return np.sqrt(self.recent_share * moving + (1 - self.recent_share) * steady)
 
 
-def refitted_model(scores: Floats, loadings: Floats) -> Floats:
-    """The correlations of a factor model with diagonal residuals, fitted to standardised returns.
+def refitted_root(scores: Floats, loadings: Floats) -> Floats:
+    """The root of the common part of a factor model, fitted to standardised returns.
 
     Its factors are each period's regression on `loadings`, which span the same as scores·loadings.
     """
     history = standardised(scores @ loadings)[0]
     basis, sizes, _ = np.linalg.svd(history, full_matrices=False)
-    root = scores.T @ basis[:, sizes > 1e-6] / np.sqrt(len(scores) - 1)
-    matrix: Floats = root @ root.T
-    np.fill_diagonal(matrix, 1.0)
-    return matrix
+    return np.asarray(scores.T @ basis[:, sizes > 1e-6] / np.sqrt(len(scores) - 1))

@@ -67,6 +67,12 @@ def shrinkage_intensity(deviations: Floats) -> float:
 
 def quadratic_inverse_shrinkage(deviations: Floats) -> Floats:
     """The sample eigenvectors with shrunk eigenvalues, which keep the sample's trace."""
+    vectors, excess, null = quadratic_inverse_parts(deviations)
+    return np.asarray((vectors * excess) @ vectors.T + null * np.eye(len(vectors)))
+
+
+def quadratic_inverse_parts(deviations: Floats) -> tuple[Floats, Floats, float]:
+    """V, e and n of V·diag(e)·Vᵀ + n·I, with n the variance of directions outside the sample."""
     freedom, assets = len(deviations) - 1, deviations.shape[1]
     wide = assets > freedom
     gram = deviations @ deviations.T if wide else deviations.T @ deviations
@@ -80,9 +86,7 @@ def quadratic_inverse_shrinkage(deviations: Floats) -> Floats:
     else:
         shrunk, null = _shrunk_eigenvalues(values, len(values), freedom)
     trace = values.sum() / (shrunk.sum() + null * (assets - len(values)))
-    matrix: Floats = (vectors * (trace * (shrunk - null))) @ vectors.T
-    matrix[np.diag_indices(assets)] += trace * null
-    return matrix
+    return vectors, trace * (shrunk - null), float(trace * null)
 
 
 def _shrunk_eigenvalues(values: Floats, assets: int, freedom: int) -> tuple[Floats, float]:

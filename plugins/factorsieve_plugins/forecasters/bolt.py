@@ -20,7 +20,7 @@ def bolt_quantiles(model: Any, context: Tensor) -> Tensor:
     settings = model.chronos_config
     context = context[:, -settings.context_length :].to(model.device)
     tokens = context.shape[1] // settings.input_patch_size + 2
-    batches = context.split(max(1, affordable(_TOKENS_AT_ONCE[model.device.type]) // tokens))
+    batches = torch.split(context, max(1, affordable(_TOKENS_AT_ONCE[model.device.type]) // tokens))
     return torch.cat([_forward(model, batch) for batch in batches])
 
 

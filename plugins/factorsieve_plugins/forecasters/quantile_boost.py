@@ -26,6 +26,8 @@ class QuantileBoost(Forecaster):
     trees: PositiveInt = 50
     depth: int = Field(default=3, ge=1, le=16)
     learning_rate: PositiveFloat = 0.05
+    bins: int = Field(default=63, ge=2)
+    """The most values that a feature is split among. LightGBM's own 255 take twice as long."""
     levels: Levels = (0.05, 0.5, 0.95)
     """The centre is the median, which is fitted whether or not it is listed."""
 
@@ -79,7 +81,7 @@ class QuantileBoost(Forecaster):
             # LightGBM's own 20 would make a constant of any history under 40 periods.
             "min_data_in_leaf": int(np.clip(len(target) // 5, 2, 20)),
             "feature_pre_filter": False,
-            "max_bin": 63 if self.pooled else 255,
+            "max_bin": self.bins,
             "deterministic": True,
             "force_col_wise": True,
             "num_threads": 1,
