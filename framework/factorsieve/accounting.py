@@ -39,8 +39,11 @@ def keep_largest(weights: Floats, limit: int | None) -> Floats:
         return np.zeros_like(weights)
     size = np.abs(weights)
     smallest = np.partition(size, -limit, axis=0)[-limit]
-    above, tied = size > smallest, size == smallest
-    return np.where(above | (tied & (tied.cumsum(axis=0) <= limit - above.sum(axis=0))), weights, 0)
+    kept = size >= smallest
+    if np.count_nonzero(kept) > limit * smallest.size:
+        tied = size == smallest
+        kept &= ~tied | (tied.cumsum(axis=0) <= limit - (size > smallest).sum(axis=0))
+    return np.where(kept, weights, 0)
 
 
 def scale_to_gross(weights: Floats, gross: float) -> Floats:

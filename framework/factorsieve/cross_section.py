@@ -34,13 +34,13 @@ class CrossSection:
     @cached_property
     def is_described(self) -> bool:
         """Whether any characteristic is known yet, which under a lag is not so at first."""
-        return bool(np.isfinite(self._listed[self._rows]).any())
+        return any(np.isfinite(column[self._rows]).any() for column in self._listed.T)
 
     @cached_property
     def ranked(self) -> Floats:
         """Z, assets × P in float32: 2·rank/(n + 1) − 1, gaps as 0, and a last column of ones."""
         z = np.ones((len(self.assets), len(self.columns)), dtype=np.float32)
-        z[:, :-1] = scaled_ranks(self._listed[self._rows])
+        z[:, :-1] = scaled_ranks(self._listed.T[:, self._rows].T)
         return read_only(z)
 
     def managed_portfolios(self, ridge: float, weights: Floats) -> Floats:

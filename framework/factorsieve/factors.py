@@ -99,7 +99,7 @@ class Factors:
             table = given if isinstance(given, pd.DataFrame) or not callable(given) else given()
             values = finite_values(table, pd.DataFrame, what, gaps=part == "residuals")
             index, columns = table.index, table.columns
-            if part != "residuals":
+            if part != "residuals" and columns is not self.names:
                 values, columns = values[:, positions_of(self.names, columns, what)], self.names
             if part == "covariance":
                 values, index = values[positions_of(self.names, index, what)], self.names

@@ -51,13 +51,14 @@ def _source(cls: type) -> str | None:
         if (name := waiting.pop()) in seen:
             continue
         seen.add(name)
-        found = _files_of(name)
-        if name == own and not found:
-            return None
         # An installed library is covered by its version. Other code may be edited at any time.
-        if found and (name in (own, "factorsieve") or not _is_installed(found[0])):
-            files.update(found)
-            waiting += _imported_by(name)
+        file = getattr(sys.modules.get(name), "__file__", None)
+        if name not in (own, "factorsieve") and file and _is_installed(Path(file)):
+            continue
+        if not (found := _files_of(name)) and name == own:
+            return None
+        files.update(found)
+        waiting += _imported_by(name)
     if any(file.stat().st_mtime > _STARTED for file in files):
         return None
     contents = sorted(hashlib.sha256(file.read_bytes()).hexdigest() for file in files)
