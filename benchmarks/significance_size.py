@@ -1,20 +1,25 @@
-"""How often the bootstrap tests reject a true null at 5%, with their block size calibrated.
+"""How often the bootstrap tests reject a true null at 5%, on 120 periods.
 
 PYTHONPATH=tests python benchmarks/significance_size.py
 """
 
 import numpy as np
 
-from factorsieve.significance import difference
+from factorsieve.significance import BLOCK_SIZES, difference
 from markets import null_pair
 
-SAMPLES, PERIODS = 400, 120
-
+PROCESSES = ("normal", "heavy tails", "autoregressive", "shared garch", "separate garch")
 rng = np.random.default_rng(0)
-for process in ("normal", "heavy tails", "autoregressive", "shared garch", "separate garch"):
-    pairs = [null_pair(rng, process, PERIODS) for _ in range(SAMPLES)]
-    for statistic in ("variance", "sharpe"):
-        rejected = [
-            difference(*pair, statistic, rng, resamples=499).p_value <= 0.05 for pair in pairs
-        ]
-        print(f"{process:16}{statistic:10}{np.mean(rejected):7.1%}", flush=True)
+
+
+def size(processes, samples, statistic, block_sizes):
+    pairs = (null_pair(rng, process) for process in processes for _ in range(samples))
+    tests = [difference(*p, statistic, rng, block_sizes=block_sizes, resamples=499) for p in pairs]
+    return np.mean([test.p_value <= 0.05 for test in tests])
+
+
+for statistic in ("variance", "sharpe"):
+    for process in PROCESSES:
+        print(f"{statistic:10}{process:16}blocks of 6 {size([process], 2000, statistic, [6]):7.1%}")
+    calibrated = size(PROCESSES[:4], 100, statistic, BLOCK_SIZES)
+    print(f"{statistic:10}{'the first four':16}calibrated  {calibrated:7.1%}", flush=True)

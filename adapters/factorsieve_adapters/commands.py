@@ -185,8 +185,10 @@ def _finish(
     holdings: "Holdings | None" = None,
     splits: Sequence[str] = (),
 ) -> None:
+    earlier = folder and (folder / storage.MANIFEST).exists()
+    replaced = ", in place of the earlier result" if earlier else ""
     if folder:
         _save(result, folder, {}, holdings, splits)
     terminal.print_summary(result)
     if folder:
-        terminal.say(f"Saved in {folder}. Open {folder / REPORT_FILES[0]} in a browser.")
+        terminal.say(f"Saved in {folder}{replaced}; open {folder / 'report.html'}")

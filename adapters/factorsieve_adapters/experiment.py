@@ -165,7 +165,11 @@ def _with_paths(data: dict[str, Any], folder: Path) -> dict[str, Any]:
         return str(folder / Path(value).expanduser()) if isinstance(value, str) else value
 
     files = ("path", "characteristics_file", "risk_free", "benchmark", "factors")
-    return {key: anchored(value) if key in files else value for key, value in data.items()}
+    return {
+        key: anchored(value) if key in files else value
+        for key, value in data.items()
+        if key not in files or value != "none"
+    }
 
 
 def _override(document: dict[str, Any], override: str) -> None:

@@ -55,6 +55,8 @@ def print_summary(result: Result) -> None:
     output = console()
     output.print(f"{dates[0]:%F} to {dates[-1]:%F}, annualised, net of {cost:g} bp")
     output.print(table)
+    if len(dates) < 24:
+        output.print(f"{len(dates)} periods are too few for these figures to mean much.")
     if len(result.repairs):
         output.print("Repairs and fallbacks, listed by date and strategy in run.json:")
     for message, times in result.repairs.groupby("message")["times"].sum().items():

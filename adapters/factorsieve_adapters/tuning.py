@@ -69,8 +69,9 @@ class Tuning:
             f"{counts.sum()} trials: " + ", ".join(f"{n} {state}" for state, n in counts.items()),
             *(f"  {path} = {value!r}" for path, value in self.best.items()),
             f"\n{self.objective} of {self.target!r}\n{self.scores.round(4).to_string()}\n",
-            f"Deflated Sharpe ratio: {self.deflated_sharpe:.2f}{verdict}",
         ]
+        if self.objective not in LOWER_IS_BETTER:
+            lines.append(f"Deflated Sharpe ratio: {self.deflated_sharpe:.2f}{verdict}")
         if self.looks > 1:
             lines.append(
                 f"The held-back periods have now scored {self.looks} winners: trust them less."

@@ -236,7 +236,7 @@ def _in_order(strategies: Strategies, given: list[str]) -> list[str]:
         members[name] = [m for m in getattr(strategy, "members", ()) if m not in given]
         for member in members[name]:
             if member not in strategies:
-                hint = suggest(member, [*strategies, *given])
+                hint = suggest(member, [each for each in (*strategies, *given) if each != name])
                 raise InputError(f"The ensemble {name!r} has the unknown member {member!r}. {hint}")
     try:
         return list(TopologicalSorter(members).static_order())

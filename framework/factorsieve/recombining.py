@@ -32,11 +32,19 @@ def combine(
     A member is `"result/strategy"`, with the result's key in `results`; or just the strategy,
     where only one result has that name. Costs are by default those that the results share.
     """
+    if not isinstance(results, Mapping):
+        raise InputError("Give the results as a dict by name, such as {'first': result}.")
     members = _members(results, ensembles)
     sources = list({id(result): result for result, _ in members.values()}.values())
     if cost_bps is None:
-        cost_bps = _agreed([each.settings["backtest"]["cost_bps"] for each in sources], "cost_bps")
+        cost_bps = _agreed(
+            [each.settings["backtest"]["cost_bps"] for each in sources],
+            "cost_bps",
+            "Give the cost to charge: cost_bps, or --cost-bps.",
+        )
     held = {m: r.positions[r.positions["strategy"] == name] for m, (r, name) in members.items()}
+    if any(BENCHMARK in ensemble.members for ensemble in ensembles.values()):
+        sources += [result for result in results.values() if "benchmark" in result.market][:1]
     market = _market(sources, pd.concat(held.values()))
     names = Exchange(market, 0.0).names
     replays = {}
@@ -88,9 +96,9 @@ def _members(
     return {member: offered[member] for member in wanted}
 
 
-def _agreed(values: Sequence[Any], what: str) -> Any:
+def _agreed(values: Sequence[Any], what: str, remedy: str = "They must share one.") -> Any:
     if any(value != values[0] for value in values):
-        raise InputError(f"The results differ in {what}: {list(values)}. They must share one.")
+        raise InputError(f"The results differ in {what}: {list(values)}. {remedy}")
     return values[0]
 
 

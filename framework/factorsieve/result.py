@@ -79,7 +79,8 @@ class Result:
         returns = returns.iloc[FREQUENCIES[self.data["frequency"]].between(dates, start, end)]
         if returns.empty:
             raise InputError(
-                f"No return lies between {start} and {end}. The result runs from {dates[0]:%F} "
+                f"No return lies between {start or 'the start'} and {end or 'the end'}. "
+                f" The result runs from {dates[0]:%F} "
                 f"to {dates[-1]:%F}."
             )
         return returns

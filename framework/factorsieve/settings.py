@@ -78,8 +78,19 @@ class Component(Settings):
 
     @property
     def label(self) -> str:
-        """The kind and name, for messages."""
-        return f"{self.kind} {installed().name_of(type(self))!r}"
+        """The kind and name, and those of any component within it, for messages."""
+        inner = [part.label for part in self._parameters().values() if isinstance(part, Component)]
+        return " with the ".join([f"{self.kind} {installed().name_of(type(self))!r}", *inner])
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Let a subclass set a contract's property plainly, as in `min_periods = 12`."""
+        if hidden := [name for name in cls.model_fields if name in cls.__class_vars__]:
+            raise InputError(
+                f"{cls.__name__}.{hidden[0]} belongs to the contract and cannot be a parameter. "
+                f"Write `{hidden[0]} = ...` with no annotation, or rename the parameter."
+            )
+        cls.__class_vars__.update(n for n, v in vars(cls).items() if isinstance(v, property))
 
     def statistical_settings(self) -> str:
         """The class and every parameter that bears on the answer, as stable text."""

@@ -45,6 +45,12 @@ def check_output_folder(folder: Path, extra: Iterable[str] = ()) -> None:
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}.") from None
     ours = _written_files(folder)
+    for name in sorted(ours.difference(extra)):
+        if name.endswith(".toml") and (folder / name).exists():
+            raise InputError(
+                f"{folder} holds a tuning study, and saving here would remove its {name}. "
+                "Choose another folder."
+            )
     for name in (*_FILES, *extra):
         if name not in ours and (folder / name).exists():
             raise InputError(

@@ -50,11 +50,13 @@ class Strategy(Settings):
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
-        needs = self.allocator.needs
+        needs = set(self.allocator.needs)
         if self.generator is None:
             if needs:
-                raise InputError(f"The {self.allocator.label} needs factors. Name a generator.")
-        elif lacking := needs - self.generator.provides - {"factors", "forecast"}:
+                raise InputError(
+                    f"The {self.allocator.label} needs factors. Name a generator, or change it."
+                )
+        elif lacking := needs - set(self.generator.provides) - {"factors", "forecast"}:
             raise InputError(
                 f"The {self.allocator.label} needs the factors' {' and '.join(sorted(lacking))}, "
                 f"which the {self.generator.label} does not give. Change one of the two."

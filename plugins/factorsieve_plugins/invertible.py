@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from factorsieve import Floats, record_repair
+from factorsieve import Floats, PluginError, record_repair
 
 
 def invertible(covariance: Floats, jitter: float) -> Floats:
@@ -15,6 +15,12 @@ def invertible(covariance: Floats, jitter: float) -> Floats:
         # Taking a sliver of each variance away leaves a sound matrix positive definite.
         np.linalg.cholesky(covariance - np.diag(1e-9 * variances + 1e-14 * variances.max()))
     except np.linalg.LinAlgError:
+        scale = np.abs(variances).mean() or 1.0
+        if (least := np.linalg.eigvalsh(covariance)[0]) < -min(1e-7, jitter / 2) * scale:
+            raise PluginError(
+                f"the covariance has the negative eigenvalue {least:.3g}, so it gives some "
+                "portfolios a negative variance. It must be positive semi-definite."
+            ) from None
         record_repair("a singular covariance had a small multiple of its mean variance added")
-        return covariance + jitter * (variances.mean() or 1.0) * np.eye(len(covariance))
+        return covariance + jitter * scale * np.eye(len(covariance))
     return covariance

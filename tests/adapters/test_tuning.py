@@ -50,6 +50,7 @@ def test_best_toml_runs_the_winner(file, tmp_path):
     out = tmp_path / "tuned"
     assert main(["tune", str(file), "--out", str(out)]) == 0
     assert main(["run", str(out / "best.toml"), "--out", str(tmp_path / "best")]) == 0
+    assert main(["run", str(out / "best.toml"), "--out", str(out)]) == 2  # would remove the study
     found, best = json.loads((out / "tuning.json").read_text()), Result.load(tmp_path / "best")
     assert best.returns["mix"].equals(Result.load(out).returns["mix"])
     assert found["scores"]["tuned"] == pytest.approx(

@@ -30,7 +30,7 @@ test_a_plain_outside_plugin_passes = conformance_test("faulty:Recent")
         (faulty.SloppyNesting, "the fast path agrees", "allocate_nested"),
         (faulty.GlobalNumpy, "the same result from the same seed", "global random generator"),
         (faulty.GlobalPython, "the same result from the same seed", "`rng`"),
-        (faulty.RunningMean, "no state between calls", "not on the class"),
+        (faulty.RunningMean, "the same result from the same seed", "Keep nothing between calls"),
         (faulty.RemembersItsFirstScale, "no state between calls", "new process"),
         (faulty.SwappedFactors, "shapes, labels and finite values", "same order"),
         (faulty.SortedColumns, "indifference to order", "by label"),

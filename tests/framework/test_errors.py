@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from factorsieve import (
+    Covariance,
     Ensemble,
     Forecast,
     Forecaster,
@@ -172,3 +173,35 @@ def test_crossed_quantiles_are_sorted_and_counted():
     repairs = backtest(stock_panel(), {"s": strategy}, start="2003-12").repairs
     assert seen == [[-0.01, 0.02, 0.03]] * 2
     assert repairs.loc[repairs["message"].str.contains("crossed"), "times"].tolist() == [1, 1]
+
+
+class Correlated(Covariance):
+    needs = set()  # noqa: RUF012
+    correlation: float = 0.5
+    labelled: bool = True
+
+    def estimate(self, panel, factors, chosen):
+        values = self.correlation + (1 - self.correlation) * np.eye(len(panel.assets))
+        return pd.DataFrame(values, *[panel.assets] * 2 * self.labelled)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [({"correlation": -0.5}, "negative eigenvalue"), ({"labelled": False}, "cannot be held")],
+)
+def test_a_faulty_covariance_is_refused_and_named(parameters, message):
+    strategy = Strategy(allocator={"use": "min_variance", "covariance": Correlated(**parameters)})
+    with pytest.raises(PluginError, match=f"with the covariance '.*Correlated' .*{message}"):
+        backtest(returns_panel(), {"s": strategy}, start="2003")
+
+
+@pytest.mark.filterwarnings("ignore:Field name")
+def test_a_contracts_attribute_is_set_plainly_and_never_ignored():
+    class Patient(Bootstrap):
+        min_periods = 30
+
+    assert Patient().min_periods == 30
+    with pytest.raises(InputError, match="with no annotation"):
+
+        class Annotated(Bootstrap):
+            min_periods: int = 30

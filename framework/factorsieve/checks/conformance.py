@@ -32,14 +32,15 @@ class Finding(NamedTuple):
 def check(component: Component | type[Component] | str, **parameters: Any) -> list[Finding]:
     """Run the kit on a component, its class, its name, `KIND/NAME` or `module:Class`.
 
-    If it breaks its contract on ordinary data, the other checks are not run.
+    If it breaks its contract on ordinary data or does not repeat itself, the later checks, which
+    would all fail for that reason, are not run.
     """
     kit = _Kit(_instance(component, parameters))
     findings = []
     with one_blas_thread():
         for name, (method, advice) in _CHECKS.items():
             findings.append(Finding(name, _problem(method, kit, advice)))
-            if findings[-1].problem and method in (_Kit.inputs, _Kit.contract):
+            if findings[-1].problem and method in (_Kit.inputs, _Kit.contract, _Kit.same_seed):
                 break
     return findings
 
@@ -212,7 +213,8 @@ _CHECKS: dict[str, tuple[Callable[[_Kit], None], str]] = {
     "ordered quantiles": (_Kit.ordered_quantiles, "Build it with Forecast.from_quantiles."),
     "the same result from the same seed": (
         _Kit.same_seed,
-        "Take every random number from the `rng` argument, and keep nothing between calls.",
+        "Take random numbers from the `rng` argument or, where there is none, a generator with a "
+        "fixed seed. Keep nothing between calls, on the class or in the module.",
     ),
     "no state between calls": (
         _Kit.no_state,

@@ -30,6 +30,8 @@ class Risk:
         if isinstance(estimate, LowRankCovariance):
             assets, root = estimate.root.index, _finite(estimate.root)
             specific = _finite(estimate.specific.reindex(assets))
+            if specific.min() < -JITTER * np.abs(specific).max() - 1e-12:
+                raise PluginError("its covariance has a negative specific variance.")
             return Risk(assets, root, positive_specific(root, specific))
         if not isinstance(estimate, pd.DataFrame):
             raise PluginError(
@@ -37,6 +39,8 @@ class Risk:
                 f"not {type(estimate).__name__}."
             )
         matrix = _finite(estimate.reindex(columns=estimate.index))
+        if not np.allclose(matrix, matrix.T, 0, 1e-6 * np.abs(matrix).max()):
+            raise PluginError("its covariance is not symmetric.")
         return Risk(estimate.index, invertible(matrix, JITTER))
 
     @property

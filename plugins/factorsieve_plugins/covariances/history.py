@@ -22,8 +22,8 @@ class OnHistory(Covariance):
         if not usable.any():
             raise InputError(
                 f"no asset has {self.coverage:.0%} of the window's {len(values)} returns, at "
-                "least two of them different. Shorten the window or lower the covariance's "
-                "'coverage'."
+                "least two of them different. Start later, shorten the window, or lower the "
+                "covariance's 'coverage'."
             )
         record_repair(
             "an asset with too few or constant returns was left out of the covariance",

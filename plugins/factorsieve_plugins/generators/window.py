@@ -48,7 +48,7 @@ def usable_window(panel: Panel, coverage: float) -> Window:
     if not usable.any():
         raise InputError(
             f"no asset has {coverage:.0%} of the window's {len(returns)} returns. "
-            "Shorten the window or lower 'coverage'."
+            "Start later, shorten the window, or lower 'coverage'."
         )
     record_repair("an asset with too few or constant returns was left out", (~usable).sum())
     record_repair("a gap in the window took the asset's mean", (~known[:, usable]).sum())
