@@ -164,8 +164,8 @@ def tune(
     rows = {"tuned": scores(tuned, target), "untuned": scores(_renamed(untuned), UNTUNED + target)}
     excess = result.excess_returns(end=until)[target].to_numpy()
     note = (
-        f"{target} was tuned on the returns before {first_held_back:%F}, which flatter it and the "
-        "verdict. Only the periods from then on are a fair test."
+        f"{target} was tuned on the returns up to {seen.date:%F}, which flatter it and the "
+        "verdict. Only the periods after that are a fair test."
     )
     return Tuning(
         target,

@@ -62,8 +62,8 @@ def dates_of(values: "pd.Series[Any]", date_format: str | None = None) -> pd.Dat
         if parsed.hasnans:
             raise InputError(
                 f"The date column {values.name!r} holds {text[parsed.isna()].iloc[0]!r}. Remove "
-                "that row, name the right column in 'date', or give the dates' spelling, as in "
-                "date_format = '%d/%m/%Y'."
+                "that row, name the right column in 'date' (and in 'asset', for a long table), or "
+                "give the dates' spelling, as in date_format = '%d/%m/%Y'."
             )
         distinct = pd.DatetimeIndex(parsed)
     return distinct.tz_localize(None).normalize().as_unit("us")[codes]
