@@ -72,6 +72,7 @@ def main(data, folder):
         "earlier weights unchanged:",
         before.drop(columns="return").equals(after.drop(columns="return")),
     )
+    timed("fifty trials", STUDY + SEARCH, "tune")
     timed("fifty trials, from an empty cache", STUDY + SEARCH, "tune", cache="empty")
 
 

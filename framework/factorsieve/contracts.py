@@ -150,6 +150,11 @@ class Allocator(Component):
         targets = [self.allocate(panel, factors, forecast, order[:kappa]) for kappa in kappas]
         return side_by_side(targets, kappas)
 
+    @property
+    def minds_holdings(self) -> bool:
+        """Whether `rebalance` can differ from the target. If not, it is not called."""
+        return type(self).rebalance is not Allocator.rebalance
+
     def rebalance(
         self, target: "pd.Series[float]", holdings: "pd.Series[float]", inputs: Inputs
     ) -> "pd.Series[float]":

@@ -9,7 +9,7 @@ import pandas as pd
 from factorsieve.accounting import Account, Positions, keep_largest
 from factorsieve.arrays import Floats, Ints, finite_values, positions_of
 from factorsieve.calls import Caller
-from factorsieve.contracts import Allocator, Inputs, Selector
+from factorsieve.contracts import Inputs, Selector
 from factorsieve.errors import InputError, PluginError
 from factorsieve.factors import Factors
 from factorsieve.feeds import FactorFeed, ForecastFeed
@@ -131,7 +131,7 @@ class StrategyRun:
     def _rebalance(self, t: int, target: Positions, inputs: Inputs) -> Positions:
         allocator, exchange = self.strategy.allocator, self.account.exchange
         with self.callers["allocator"].on(inputs.panel.date):
-            if type(allocator).rebalance is not Allocator.rebalance:
+            if allocator.minds_holdings:
                 codes, weights = self.account.holdings
                 listed = exchange.is_listed(t, codes)
                 holdings = exchange.labelled(Positions(codes[listed], weights[listed]))

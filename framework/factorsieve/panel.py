@@ -29,6 +29,7 @@ class _Derived:
     """What follows from one date and one universe alone, shared by all cuts of a panel."""
 
     rows: dict[int, Ints] = field(default_factory=dict)
+    assets: dict[int, pd.Index] = field(default_factory=dict)
     sections: dict[int, CrossSection] = field(default_factory=dict)
     periods: dict[int, Period] = field(default_factory=dict)
     managed: dict[tuple[int, float], Floats] = field(default_factory=dict)
@@ -86,7 +87,9 @@ class Panel:
     @cached_property
     def assets(self) -> pd.Index:
         """The universe on `date`, sorted by name."""
-        return self._market.names[self._market.codes[self._rows(self._now)]]
+        if (t := self._now) not in (known := self._derived.assets):
+            known[t] = self._market.names[self._market.codes[self._rows(t)]]
+        return known[t]
 
     @cached_property
     def listed(self) -> pd.Index:
@@ -100,6 +103,8 @@ class Panel:
 
     def returns_of(self, assets: pd.Index) -> pd.DataFrame:
         """Excess returns of assets that may have left the universe, such as those of a fit."""
+        if assets is self.assets:
+            return self.returns
         codes = self._market.names.get_indexer(assets)
         values = np.where(codes < 0, np.nan, self._excess(codes))
         return pd.DataFrame(values, self.dates, assets, copy=False)

@@ -61,13 +61,20 @@ def test_a_plugin_from_a_notebook_runs_on_workers_and_its_errors_come_back(file)
     assert "in forecast\nZeroDivisionError" in str(caught.value.__cause__)
 
 
+def hear_ctrl_c():
+    """A background job inherits a deaf ear."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def test_a_run_killed_at_random_moments_resumes(file, plain, tmp_path):
     arguments = ["run", str(file), "--out", str(tmp_path / "out"), "--cache", str(tmp_path / "c")]
     cache, rng = Cache(tmp_path / "c"), random.Random(0)
     for stop in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
         goal = cache.usage()[0] + rng.randint(5, 40)
         command = [sys.executable, "-m", "factorsieve_adapters", *arguments]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(
+            command, stderr=subprocess.DEVNULL, preexec_fn=hear_ctrl_c
+        ) as process:
             while cache.usage()[0] < goal and process.poll() is None:
                 time.sleep(0.002)
             process.send_signal(stop)

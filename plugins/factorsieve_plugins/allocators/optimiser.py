@@ -65,6 +65,11 @@ class Optimiser(Allocator):
     def needs(self) -> frozenset[Need]:
         return self.covariance.needs
 
+    @property
+    def minds_holdings(self) -> bool:
+        overridden = type(self).rebalance is not Optimiser.rebalance
+        return overridden or self.max_turnover is not None or bool(self.cost_bps)
+
     def check(self, panel: Panel) -> None:
         self.covariance.check(panel)
         for exposure in self.exposures:

@@ -33,7 +33,7 @@ class Exposures:
         @cache
         def listed() -> tuple[Bools, pd.Index]:
             still = panel.listed.get_indexer(self.assets) >= 0
-            return still, self.assets[still]
+            return still, self.assets if still.all() else self.assets[still]
 
         def by_asset(values: Floats) -> pd.DataFrame:
             return pd.DataFrame(values[listed()[0]], listed()[1], names, copy=False)
@@ -76,9 +76,11 @@ class LinearModel:
     def history(self, panel: Panel) -> pd.DataFrame:
         """What the portfolios earned in each period of the panel."""
         returns = panel.returns_of(self.exposures.assets).to_numpy()
-        # Since the fit the portfolios have been live, and a missing return has earned nothing.
-        gaps = np.where((panel.dates <= self.date)[:, None], self.mean, 0.0)
-        values = np.where(np.isnan(returns), gaps, returns) @ self.portfolios
+        if (gaps := np.isnan(returns)).any():
+            # Since the fit the portfolios have been live, and a missing return has earned nothing.
+            filling = np.where((panel.dates <= self.date)[:, None], self.mean, 0.0)
+            returns = np.where(gaps, filling, returns)
+        values = returns @ self.portfolios
         return pd.DataFrame(values, panel.dates, numbered(values.shape[1]), copy=False)
 
     def factors(self, panel: Panel) -> Factors:
@@ -89,7 +91,7 @@ def regress(returns: Floats, factors: Floats) -> tuple[Floats, Floats]:
     """Each asset's intercept and loadings by least squares, over the periods that it has."""
     design = np.column_stack([np.ones(len(factors)), factors])
     known = ~np.isnan(returns)
-    coefficients = (np.linalg.pinv(design, 1e-10) @ np.nan_to_num(returns)).T
+    coefficients = (np.linalg.pinv(design, 1e-10) @ np.where(known, returns, 0.0)).T
     for asset in np.flatnonzero(~known.all(axis=0)):
         rows = known[:, asset]
         coefficients[asset] = np.linalg.lstsq(design[rows], returns[rows, asset], 1e-10)[0]

@@ -18,21 +18,31 @@ class Window:
     returns: Floats
 
     @cached_property
+    def is_complete(self) -> bool:
+        """Most windows have no gap, and NumPy's NaN-aware functions are several times slower."""
+        return not np.isnan(self.returns).any()
+
+    @cached_property
     def mean(self) -> Floats:
-        return np.asarray(np.nanmean(self.returns, axis=0))
+        return np.asarray((np.mean if self.is_complete else np.nanmean)(self.returns, axis=0))
 
     @cached_property
     def deviation(self) -> Floats:
-        return np.asarray(np.nanstd(self.returns, axis=0, ddof=1))
+        return np.asarray((np.std if self.is_complete else np.nanstd)(self.returns, axis=0, ddof=1))
 
     @property
     def filled(self) -> Floats:
         """The returns, with the asset's mean in each gap."""
-        return np.where(np.isnan(self.returns), self.mean, self.returns)
+        return self.returns if self.is_complete else _filled(self.returns, self.mean)
 
     def standardise(self, returns: Floats) -> Floats:
         """Returns in this window's units. A gap takes the asset's mean, which is 0."""
-        return np.nan_to_num((returns - self.mean) / self.deviation)
+        return _filled((returns - self.mean) / self.deviation, 0.0)
+
+
+def _filled(values: Floats, filling: Floats | float) -> Floats:
+    gaps = np.isnan(values)
+    return np.where(gaps, filling, values) if gaps.any() else values
 
 
 def moves(returns: Floats) -> Bools:
@@ -52,7 +62,7 @@ def usable_window(panel: Panel, coverage: float) -> Window:
         )
     record_repair("an asset with too few or constant returns was left out", (~usable).sum())
     record_repair("a gap in the window took the asset's mean", (~known[:, usable]).sum())
-    return Window(panel.assets[usable], returns[:, usable])
+    return Window(panel.assets if usable.all() else panel.assets[usable], returns[:, usable])
 
 
 class OnReturns(Generator):
