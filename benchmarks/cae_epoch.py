@@ -62,8 +62,7 @@ def stacked_epoch(periods, managed, device, dtype, experts):
     tiles = Tiles.of(periods, managed, rng, device, dtype)
     trainer = Trainer(architecture, 1e-3, 1e-5, BATCH, max_epochs=1, patience=1)
     adam = StackedAdam(torch.tensor(architecture.initial(experts, rng), device=device), 1e-3)
-    step = trainer.stepper(adam, tiles)
-    return lambda: [step(batch) for batch in trainer.batches(tiles, rng)]
+    return lambda: trainer.run_epoch(adam, tiles, rng)
 
 
 def seconds(epoch, device):

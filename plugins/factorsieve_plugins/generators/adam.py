@@ -24,7 +24,6 @@ def adam_step(
         [],
         [steps],
         fused=True,
-        capturable=parameters.is_cuda,
         amsgrad=False,
         beta1=0.9,
         beta2=0.999,
