@@ -6,23 +6,18 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from factorsieve import Factors, Forecast, Forecaster, Ranker, hookimpl
+from factorsieve import Factors, Forecast, Forecaster, Ranker
 from factorsieve_plugins import PCA, EqualWeight, Tangency
 
 
 class Recent(Forecaster):
-    """Empirical quantiles of the latest periods. This one is sound."""
+    """A sound forecaster, on which the faulty ones are built."""
 
     window: int = 60
 
     def forecast(self, history, rng):
-        quantiles = history.tail(self.window).quantile([0.1, 0.5, 0.9])
-        return Forecast(center=quantiles.loc[0.5], quantiles=quantiles)
-
-
-@hookimpl
-def factorsieve_forecasters():
-    return {"recent": Recent}
+        recent = history.iloc[-self.window :]
+        return Forecast(recent.median(), recent.quantile([0.1, 0.5, 0.9]))
 
 
 class Fixed:
