@@ -1,7 +1,7 @@
 """Huynh and Lenhard's minimum-variance study on your own long table of monthly stock returns.
 
-python examples/minimum_variance_study.py crsp.parquet french_factors.parquet \\
-    --asset permno --value ret --size me --price prc --start 1983-01 --cache cache
+python examples/minimum_variance_study.py stocks.parquet french_factors.parquet \\
+    --asset id --value ret --size me --price prc --start 1983-01 --cache cache
 
 It prints the paper's Tables 2 and 3 with factorsieve's default beside them, and its Figure 2 as a
 table. The second file needs the columns Mkt-RF, SMB, HML, RMW, CMA and RF.
@@ -9,7 +9,7 @@ table. The second file needs the columns Mkt-RF, SMB, HML, RMW, CMA and RF.
 
 import argparse
 
-from factorsieve import Strategy, Universe, backtest, risk_table, top_loadings
+from factorsieve import InputError, Strategy, Universe, backtest, risk_table, top_loadings
 from factorsieve_adapters import read_panel
 from factorsieve_plugins import (
     PCA,
@@ -55,6 +55,47 @@ def strategies(assets, long_only, options):
     }
 
 
+def add_study_options(parser):
+    """The size of the study. The defaults are the paper's."""
+    parser.add_argument("--end", help="the last month held")
+    parser.add_argument("--assets", type=int, nargs="+", default=[50, 100, 200])
+    parser.add_argument("--epochs", type=int, default=3500)
+    parser.add_argument("--precision", default="float32")
+    parser.add_argument("--cache", help="a folder, from which an interrupted study resumes")
+
+
+def study(stocks, french, options):
+    """Print the tables. `stocks` is a path or a frame."""
+    panel = read_panel(
+        stocks,
+        kind="returns",
+        asset=options.asset,
+        value=options.value,
+        characteristics=[],
+        risk_free={"path": french, "column": "RF"},
+        factors={"path": french, "columns": FRENCH},
+    )
+    floors = {options.price: 5} if options.price else {}
+    results = {"GMV": {}, "GMV+": {}}
+    for assets in options.assets:
+        universe = Universe(largest=assets, by=options.size, history=WINDOW, at_least=floors)
+        for portfolio, by_size in results.items():
+            by_size[f"N = {assets}"] = backtest(
+                panel,
+                strategies(assets, portfolio == "GMV+", options),
+                start=options.start,
+                end=options.end,
+                window=WINDOW,
+                universe=universe,
+                cache=options.cache,
+            )
+    for portfolio, by_size in results.items():
+        print(f"\n{portfolio}\n{risk_table(by_size, 'FF5', TESTED).to_string()}")
+    loadings = results["GMV"][f"N = {options.assets[-1]}"].loadings("AE")
+    sectors = panel.column(options.sector) if options.sector else None
+    print(f"\nTop loadings of AE\n{top_loadings(loadings, sectors).to_string(index=False)}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("stocks")
@@ -67,40 +108,13 @@ def main():
     parser.add_argument(
         "--no-value-weights", action="store_true", help="if size is no market value"
     )
-    parser.add_argument("--start", required=True)
-    parser.add_argument("--assets", type=int, nargs="+", default=[50, 100, 200])
-    parser.add_argument("--epochs", type=int, default=3500)
-    parser.add_argument("--precision", default="float32")
-    parser.add_argument("--cache")
+    parser.add_argument("--start", required=True, help="the first month held")
+    add_study_options(parser)
     options = parser.parse_args()
-
-    panel = read_panel(
-        options.stocks,
-        kind="returns",
-        asset=options.asset,
-        value=options.value,
-        characteristics=[],
-        risk_free={"path": options.french, "column": "RF"},
-        factors={"path": options.french, "columns": FRENCH},
-    )
-    floors = {options.price: 5} if options.price else {}
-    results = {"GMV": {}, "GMV+": {}}
-    for assets in options.assets:
-        universe = Universe(largest=assets, by=options.size, history=WINDOW, at_least=floors)
-        for portfolio, by_size in results.items():
-            by_size[f"N = {assets}"] = backtest(
-                panel,
-                strategies(assets, portfolio == "GMV+", options),
-                start=options.start,
-                window=WINDOW,
-                universe=universe,
-                cache=options.cache,
-            )
-    for portfolio, by_size in results.items():
-        print(f"\n{portfolio}\n{risk_table(by_size, 'FF5', TESTED).to_string()}")
-    loadings = results["GMV"][f"N = {options.assets[-1]}"].loadings("AE")
-    sectors = panel.column(options.sector) if options.sector else None
-    print(f"\nTop loadings of AE\n{top_loadings(loadings, sectors).to_string(index=False)}")
+    try:
+        study(options.stocks, options.french, options)
+    except InputError as error:
+        parser.exit(2, f"error: {error}\n")
 
 
 if __name__ == "__main__":

@@ -1,48 +1,49 @@
-"""The manual's Python runs, page by page and in order, and its experiment files are valid."""
+"""Every page's code runs, in order, and its links lead somewhere."""
 
 import re
-import tomllib
-from pathlib import Path
 
 import pytest
 
-from factorsieve_adapters.cli import main
-from markets import stock_table
+from handbook import NOT_CODE, PAGES, ROOT, blocks, enter_workplace, install_garch, run_page
 
-DOCS = Path(__file__).parents[1] / "docs"
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)
+WITH_CODE = [page for page in PAGES if any(kind not in NOT_CODE for kind, _ in blocks(page))]
 
 
-@pytest.mark.parametrize(
-    ("page", "name"),
-    [("experiments.md", "tune"), ("plugins.md", "outcome"), ("../README.md", "result")],
-)
-def test_the_python_runs(page, name, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {"__name__": "__main__"}
-    for block in blocks(page, "python"):
-        exec(block, names)
-    assert names[name]
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
-def test_the_experiment_files_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    stock_table(periods=80).to_parquet("stocks.parquet")
-    study, grid, search = blocks("experiments.md", "toml")
-    Path("tuned.toml").write_text(study + search)
-    Path("grid.toml").write_text(study.partition("[strategies")[0] + grid)
-    assert main(["tune", "tuned.toml", "--out", "tuned"]) == 0
-    assert main(["run", "grid.toml", "--out", "grid"]) == 0
-    assert len(Path("grid/summary.csv").read_text().splitlines()) == 1 + 8
-    assert "low_risk" in tomllib.loads(Path("tuned/best.toml").read_text())["strategies"]
+@pytest.mark.parametrize("page", WITH_CODE, ids=name_of)
+def test_the_code_runs(page, tmp_path, monkeypatch):
+    enter_workplace(tmp_path, monkeypatch)
+    if page.parent.name == "factorsieve-garch":
+        install_garch(monkeypatch)
+    assert run_page(page)
 
 
 @pytest.mark.parametrize(
-    "page", [DOCS.parent / "README.md", *sorted(DOCS.rglob("*.md"))], ids=lambda p: p.name
+    ("block", "error"),
+    [
+        ("python\nfrom factorsieve import Nothing", ImportError),
+        ("toml\n[strategies.s]\ngenerator = 'nothing'", Exception),
+        ("sh\nfactorsieve run nothing.toml --out out", AssertionError),
+        ("sh\nnothing --known", AssertionError),
+        ("nothing\n1", AssertionError),
+    ],
 )
+def test_a_broken_block_fails(block, error, tmp_path, monkeypatch):
+    enter_workplace(tmp_path, monkeypatch)
+    (page := tmp_path / "page.md").write_text(f"```{block}\n```\n")
+    with pytest.raises(error, match=r"[Nn]othing"):
+        run_page(page)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_no_block_goes_unseen(page):
+    assert len(re.findall(r"```|~~~", page.read_text())) == 2 * len(blocks(page))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []

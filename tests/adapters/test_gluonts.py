@@ -20,6 +20,7 @@ from gluonts.torch.distributions import QuantileOutput
 from factorsieve import Forecast, Forecaster, InputError, Strategy, backtest, record_repair
 from factorsieve.checks import conformance_test
 from factorsieve_adapters.gluon import GluonTS, as_gluonts_predictor
+from handbook import PAGES, blocks, enter_workplace, run_page
 from markets import returns_panel, returns_table
 
 HISTORY = returns_table(assets=3)
@@ -159,3 +160,13 @@ def test_a_forecaster_by_name_keeps_labels_and_refuses_gaps():
     np.testing.assert_allclose([answer.mean[0] for answer in answers], HISTORY.mean(), 1e-5)
     with pytest.raises(InputError, match="no gaps"):
         predictor.predict(entries(HISTORY.mask(HISTORY > 0.05)))
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if any("gluon" in text for _, text in blocks(page))],
+    ids=lambda page: page.name,
+)
+def test_the_docs_that_need_it_run(page, tmp_path, monkeypatch):
+    enter_workplace(tmp_path, monkeypatch)
+    assert run_page(page) == len(blocks(page))
