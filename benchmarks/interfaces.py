@@ -1,9 +1,12 @@
-"""Everything else that users call, on a small, a wide and a daily market, in seconds.
+"""Everything else that users call, on a small, a wide and a daily market.
 
-python benchmarks/interfaces.py [--market daily] [--only pca]
+python benchmarks/interfaces.py [--market daily] [--only pca] [--tested 6]
+
+It prints the seconds elapsed, and those of processor time, which other jobs disturb less.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -17,11 +20,11 @@ from factorsieve import Result, Strategy, backtest, simulate_market
 from factorsieve.checks import audit
 from factorsieve_adapters import read_panel, write_report
 
-# Assets, periods, periods tested, and the step between dates.
+# Assets, periods, the step between dates, and periods tested.
 MARKETS = {
-    "small": (100, 144, 24, "ME"),
-    "wide": (10_000, 144, 24, "ME"),
-    "daily": (300, 2000, 250, "B"),
+    "small": (100, 144, "ME", 24),
+    "wide": (10_000, 144, "ME", 24),
+    "daily": (300, 2000, "B", 250),
 }
 GENERATORS = ["cae", "managed", "ipca", "pca", "sparse_pca", "asymmetric_ae"]
 STRATEGIES = {
@@ -45,7 +48,12 @@ strategies.s.generator = "managed"
 """
 
 
-def timings(folder, assets, periods, tested, step, only):
+def clocks():
+    """Elapsed time, and the processor time of this process and its children."""
+    return np.array([time.perf_counter(), sum(os.times()[:4])])
+
+
+def timings(folder, assets, periods, step, tested, only):
     table = simulate_market(assets, periods, 20, seed=7)
     days = pd.date_range("2000-01-31", periods=periods, freq=step)
     table["date"] = days[np.unique(table["date"], return_inverse=True)[1]]
@@ -76,17 +84,21 @@ def timings(folder, assets, periods, tested, step, only):
         "factorsieve --help": lambda: command("--help"),
     }
     for name in only or work:
-        began = time.perf_counter()
+        began = clocks()
         work[name]()
-        yield name, time.perf_counter() - began
+        yield name, clocks() - began
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--market", action="append", choices=MARKETS)
     parser.add_argument("--only", action="append")
+    parser.add_argument("--tested", type=int, help="periods to test, in place of the market's own")
     options = parser.parse_args()
     for market in options.market or MARKETS:
+        *shape, tested = MARKETS[market]
         with tempfile.TemporaryDirectory() as folder:
-            for name, seconds in timings(Path(folder), *MARKETS[market], options.only):
-                print(f"{market:7}{name:20}{seconds:8.2f}", flush=True)
+            for name, seconds in timings(
+                Path(folder), *shape, options.tested or tested, options.only
+            ):
+                print(f"{market:7}{name:20}{seconds[0]:8.2f}{seconds[1]:8.2f}", flush=True)
