@@ -51,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
         return sub.add_argument
 
     command(commands.demo)("--out", type=Path, metavar="DIR", help="a folder for the result")
-    command(commands.run, _file, _out, _report, _cache, _workers)
+    command(commands.run, _file, _out, _evidence, _report, _cache, _workers)
     command(commands.report, _report)("folder", type=Path, metavar="DIR", help="a saved result")
     command(commands.inspect, _file)(
         "--returns", type=Path, metavar="CSV", help="write the returns as a wide table"
@@ -59,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     command(commands.audit, _file)(
         "--cuts", type=int, default=3, metavar="N", help="dates to alter the data after (3)"
     )
-    command(commands.tune, _file, _out, _cache, _workers)
+    command(commands.tune, _file, _out, _evidence, _cache, _workers)
 
     option = command(commands.combine, _out)
     option("folders", type=Path, nargs="+", metavar="DIR", help="saved results")
@@ -91,6 +91,23 @@ def _file(parser: argparse.ArgumentParser) -> None:
 
 def _out(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="the output folder")
+
+
+def _evidence(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--controls",
+        type=int,
+        nargs="?",
+        const=True,
+        metavar="N",
+        help="test each selection of factors against all factors, the volatility ranking and N "
+        "random rankings (39)",
+    )
+    parser.add_argument(
+        "--explain",
+        action="store_true",
+        help="measure each generator's out-of-sample R² and its characteristics' importance",
+    )
 
 
 def _report(parser: argparse.ArgumentParser) -> None:

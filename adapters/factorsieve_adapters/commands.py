@@ -15,11 +15,12 @@ from platformdirs import user_cache_path
 
 import factorsieve
 from factorsieve import Cache, Ensemble, InputError, Result, checks, storage
+from factorsieve.planning import Backtest
 from factorsieve.registry import installed
 from factorsieve.storage import as_text, check_output_folder
 from factorsieve_adapters import scaffold, terminal
 from factorsieve_adapters.demo import run_demo
-from factorsieve_adapters.experiment import find_modules_in, overridden, read_experiment
+from factorsieve_adapters.experiment import Experiment, find_modules_in, overridden, read_experiment
 from factorsieve_adapters.progress import ProgressBars
 from factorsieve_adapters.reading import inspect_data
 from factorsieve_adapters.report import (
@@ -45,7 +46,7 @@ def demo(options: Namespace) -> None:
 
 def run(options: Namespace) -> None:
     """Run an experiment file and save its result."""
-    experiment = read_experiment(options.file, options.set)
+    experiment = _switched(options)
     check_output_folder(options.out, REPORT_FILES)
     holdings = read_holdings(options.holdings) if options.holdings else None
     check_splits(options.split, experiment.backtest.get("start"), experiment.backtest.get("end"))
@@ -80,7 +81,7 @@ def audit(options: Namespace) -> int:
 
 def tune(options: Namespace) -> None:
     """Search an experiment file's [tune] space, and score the winner on held-back data."""
-    experiment = read_experiment(options.file, options.set)
+    experiment = _switched(options)
     check_output_folder(options.out, (*_TUNING_FILES, *REPORT_FILES))
     with _executor(options) as executor, ProgressBars() as bars:
         progress = partial(bars.count, "trials")
@@ -148,6 +149,18 @@ def check(options: Namespace) -> int:
     for name, problem in findings:
         terminal.say(f"FAIL  {name}\n      {problem}" if problem else f"ok    {name}")
     return int(any(finding.problem for finding in findings))
+
+
+def _switched(options: Namespace) -> Experiment:
+    """The experiment under --controls and --explain. Without a number, the file's own stands."""
+    experiment = read_experiment(options.file, options.set)
+    switches: dict[str, Any] = {"explain": True} if options.explain else {}
+    if options.controls is True:
+        switches["controls"] = experiment.backtest.get("controls") or True
+    elif options.controls is not None:
+        switches["controls"] = options.controls
+    Backtest(**switches)  # refuses a wrong number before the data is read
+    return replace(experiment, backtest=experiment.backtest | switches)
 
 
 def _cache(options: Namespace) -> Cache | None:

@@ -2,7 +2,9 @@
 
 import inspect
 import math
+from collections.abc import Mapping
 
+import pandas as pd
 from pydantic import BaseModel
 from rich import box
 from rich.console import Console
@@ -13,6 +15,7 @@ from factorsieve import InputError, Result
 from factorsieve.hookspecs import KINDS
 from factorsieve.registry import Entry, Registry
 
+_Columns = Mapping[str, tuple[str, str]]
 _METRICS = {
     "annual_return": ("return", "{:.1%}"),
     "volatility": ("volatility", "{:.1%}"),
@@ -21,6 +24,16 @@ _METRICS = {
     "max_drawdown": ("drawdown", "{:.1%}"),
     "turnover": ("turnover", "{:.2f}"),
 }
+_CONTROLS = {
+    "sharpe": _METRICS["sharpe"],
+    "random_sharpe": ("random", "{:.2f}"),
+    "p_value": ("p", "{:.3f}"),
+    "all_sharpe": ("all factors", "{:.2f}"),
+    "all_p_value": ("p", "{:.3f}"),
+    "volatility_sharpe": ("by volatility", "{:.2f}"),
+    "volatility_p_value": ("p", "{:.3f}"),
+}
+_R_SQUARED = {"total": ("total", "{:.1%}"), "predictive": ("predictive", "{:.2%}")}
 
 
 def console() -> Console:
@@ -42,25 +55,39 @@ def working(text: str) -> Status:
 
 
 def print_summary(result: Result) -> None:
-    """The main metrics, and a count of each sort of repair."""
+    """The main metrics, any controls and R², and a count of each sort of repair."""
     dates, cost = result.returns.index, result.settings["backtest"]["cost_bps"]
-    table = Table("strategy", box=box.SIMPLE_HEAD, pad_edge=False)
-    for title, _ in _METRICS.values():
-        table.add_column(title, justify="right")
-    for name, row in result.summary().iterrows():
-        cells = [
-            "n/a" if math.isnan(row[k]) else f.format(row[k]) for k, (_, f) in _METRICS.items()
-        ]
-        table.add_row(str(name), *cells)
     output = console()
     output.print(f"{dates[0]:%F} to {dates[-1]:%F}, annualised, net of {cost:g} bp")
-    output.print(table)
+    output.print(_by_strategy(result.summary(), _METRICS))
+    if len(result.control_returns):
+        comparison = result.controls()
+        draws = comparison["draws"].iloc[0]
+        output.print(f"Controls: net Sharpe ratios; random is the median of {draws} rankings")
+        output.print(_by_strategy(comparison, _CONTROLS))
+    elif result.settings["backtest"]["controls"]:
+        output.print("There are no controls: no strategy selects among factors.")
+    if len(result.squares):
+        output.print("Out-of-sample R²")
+        output.print(_by_strategy(result.r_squared(), _R_SQUARED))
+    elif result.settings["backtest"]["explain"]:
+        output.print("There is no R²: no generator's loadings met a later return.")
     if len(dates) < 24:
         output.print(f"{len(dates)} periods are too few for these figures to mean much.")
     if len(result.repairs):
         output.print("Repairs and fallbacks, listed by date and strategy in run.json:")
     for message, times in result.repairs.groupby("message")["times"].sum().items():
         output.print(f"{times:>9,}  {message}")
+
+
+def _by_strategy(values: pd.DataFrame, columns: _Columns) -> Table:
+    table = Table("strategy", box=box.SIMPLE_HEAD, pad_edge=False)
+    for title, _ in columns.values():
+        table.add_column(title, justify="right")
+    for name, row in values.iterrows():
+        cells = ["n/a" if math.isnan(row[k]) else f.format(row[k]) for k, (_, f) in columns.items()]
+        table.add_row(str(name), *cells)
+    return table
 
 
 def print_plugins(registry: Registry) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from os import PathLike
 from typing import Any
 
@@ -10,7 +10,10 @@ from factorsieve.accounting import CASH
 from factorsieve.cache import Cache
 from factorsieve.calls import recording
 from factorsieve.collection import collect, describe
+from factorsieve.controls import Controls, selects
 from factorsieve.dispatch import Dispatcher
+from factorsieve.explaining import Explanation
+from factorsieve.loop import StrategyRun
 from factorsieve.panel import Panel
 from factorsieve.periods import When
 from factorsieve.planning import Backtest, Plan, Strategies
@@ -34,6 +37,8 @@ def backtest(
     universe: Universe | Mapping[str, Any] | None = None,
     missing_return: float = 0.0,
     batch_fits: bool | None = None,
+    controls: bool | int = False,
+    explain: bool = False,
     observers: Iterable[object] = (),
     cache: Cache | str | PathLike[str] | None = None,
     executor: Executor | None = None,
@@ -53,6 +58,10 @@ def backtest(
         missing_return: What a held asset earns when it has no next return.
         batch_fits: Let generators fit several dates in one call, which shows them later data.
             By default only built-in ones may.
+        controls: Also run each strategy that selects factors with all of them, ranked by
+            volatility, and under this many random rankings (True: 39). See `Result.controls`.
+        explain: Also score each generator's loadings on the next returns. See
+            `Result.r_squared` and `Result.importance`.
         observers: Objects that implement observer hooks, such as `ProgressBars()`.
         cache: Where to keep fits and forecasts for later runs. By default they are not kept.
         executor: Runs fits and forecasts side by side, such as `LocalWorkers(4)`. The result is
@@ -72,16 +81,36 @@ def backtest(
         universe=universe,
         missing_return=missing_return,
         batch_fits=batch_fits,
+        controls=controls,
+        explain=explain,
     )
     relay = hooks([*installed().plugins, *observers])
     store = cache if cache is None or isinstance(cache, Cache) else Cache(cache)
     plan = Plan(panel, recommended() if strategies is None else strategies, settings, relay, store)
     relay.factorsieve_run_started(settings=describe(plan), dates=plan.market.dates[plan.decisions])
-    for _ in walk(plan, executor):
-        pass
-    result = collect(plan)
+    rivals, explanations = _controls(plan), _explanations(plan)
+    followers: list[Controls | Explanation] = [*rivals, *explanations]
+    with closing(walk(plan, executor)) as dates:
+        for t in dates:
+            for follower in followers:
+                follower.step(t)
+    result = collect(plan, controls=rivals, explanations=explanations)
     relay.factorsieve_run_finished(result=result)
     return result
+
+
+def _controls(plan: Plan) -> list[Controls]:
+    draws, runs = plan.settings.draws, {name: plan.runs[name] for name in plan.names}
+    return [
+        Controls(name, run, draws)
+        for name, run in runs.items()
+        if draws and isinstance(run, StrategyRun) and selects(run.strategy)
+    ]
+
+
+def _explanations(plan: Plan) -> list[Explanation]:
+    feeds = plan.feeds.values() if plan.settings.explain else ()
+    return [Explanation(feed) for feed in feeds if "loadings" in feed.generator.provides]
 
 
 def walk(plan: Plan, executor: Executor | None = None) -> Generator[int, None, None]:

@@ -1,7 +1,7 @@
 """Calls into plugins: their random numbers, their repairs and their errors."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -53,8 +53,7 @@ class Caller:
 
     def record(self, date: pd.Timestamp, repairs: Iterable[tuple[str, int]]) -> None:
         """Put repairs into the run's record, for each strategy."""
-        for repair in repairs:
-            self.repairs += [Repair(f"{date:%F}", s, self.label, *repair) for s in self.strategies]
+        self.repairs += _attributed(repairs, self.label, self.strategies, date)
 
     def _where(self, date: pd.Timestamp) -> str:
         names = ", ".join(map(repr, self.strategies[:3])) + " and more" * (len(self.strategies) > 3)
@@ -66,9 +65,15 @@ class Caller:
 
 @contextmanager
 def recording(
-    repairs: list[Repair], source: str, strategies: Iterable[str], date: pd.Timestamp
+    repairs: list[Repair], source: str, strategies: Sequence[str], date: pd.Timestamp
 ) -> Iterator[None]:
     """Send each `record_repair` inside the block to `repairs`."""
     with collected_repairs() as made:
         yield
-    repairs += [Repair(f"{date:%F}", name, source, *each) for each in made for name in strategies]
+    repairs += _attributed(made, source, strategies, date)
+
+
+def _attributed(
+    made: Iterable[tuple[str, int]], source: str, strategies: Sequence[str], date: pd.Timestamp
+) -> list[Repair]:
+    return [Repair(f"{date:%F}", name, source, *each) for each in made for name in strategies]

@@ -2,6 +2,7 @@
 
 import platform
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -10,12 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from factorsieve.controls import Controls, selects
 from factorsieve.ensembling import EnsembleRun
+from factorsieve.evidence import CONTROL_COLUMNS, IMPORTANCE_COLUMNS, SQUARES_COLUMNS
+from factorsieve.explaining import Explanation
+from factorsieve.long_tables import joined, long_table, repair_table, stacked
 from factorsieve.loop import StrategyRun
 from factorsieve.market import Market
 from factorsieve.planning import Plan
 from factorsieve.registry import installed
-from factorsieve.result import Result, long_table, repair_table, stacked
+from factorsieve.result import Result
 from factorsieve.scorecard import COLUMNS
 from factorsieve.strategy import Ensemble
 
@@ -45,7 +50,12 @@ def describe(plan: Plan) -> dict[str, Any]:
     return settings
 
 
-def collect(plan: Plan, brief: bool = False) -> Result:
+def collect(
+    plan: Plan,
+    brief: bool = False,
+    controls: Sequence[Controls] = (),
+    explanations: Sequence[Explanation] = (),
+) -> Result:
     """The result of the decisions made so far; if `brief`, without forecasts and factors."""
     market, exchange = plan.market, plan.exchange
     runs = {name: plan.runs[name] for name in plan.names}
@@ -98,6 +108,9 @@ def collect(plan: Plan, brief: bool = False) -> Result:
         forecasts=_forecasts({} if brief else strategies),
         factors=_latest_factors({} if brief else strategies),
         assets=_text_attributes(market, times[-1]),
+        control_returns=joined((each.table() for each in controls), CONTROL_COLUMNS),
+        squares=joined((each.squares() for each in explanations), SQUARES_COLUMNS),
+        importances=joined((each.importances() for each in explanations), IMPORTANCE_COLUMNS),
         repairs=repair_table(plan.repairs),
         settings=describe(plan),
         data={
@@ -105,6 +118,7 @@ def collect(plan: Plan, brief: bool = False) -> Result:
             "frequency": market.frequency.name,
             "periods_per_year": market.frequency.per_year,
             "position_limits": {name: run.position_limit for name, run in runs.items()},
+            "selecting": [name for name, run in strategies.items() if selects(run.strategy)],
             "factors_under": {
                 name: run.factor_feed.caller.strategies[0]
                 for name, run in strategies.items()
@@ -122,10 +136,7 @@ def _forecasts(runs: dict[str, StrategyRun]) -> pd.DataFrame:
         scored[feed].assign(strategy=name, predictive=feed.forecaster.predictive)
         for name, feed in feeds.items()
     ]
-    columns = ["date", "strategy", *COLUMNS[1:], "predictive"]
-    return (
-        pd.concat(tables, ignore_index=True)[columns] if tables else pd.DataFrame(columns=columns)
-    )
+    return joined(tables, ["date", "strategy", *COLUMNS[1:], "predictive"])
 
 
 def _latest_factors(runs: dict[str, StrategyRun]) -> pd.DataFrame:
@@ -139,9 +150,8 @@ def _latest_factors(runs: dict[str, StrategyRun]) -> pd.DataFrame:
                 parts = factors.description(past.section)
             for part, table in parts.items():
                 long = stacked(table, "name", "factor", "value")
-                tables.append(long.assign(strategy=name, part=part)[columns])
-    table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
-    return table.astype({"factor": str, "name": str})
+                tables.append(long.assign(strategy=name, part=part))
+    return joined(tables, columns).astype({"factor": str, "name": str})
 
 
 def _text_attributes(market: Market, t: int) -> pd.DataFrame:

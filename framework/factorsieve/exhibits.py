@@ -9,25 +9,39 @@ from factorsieve.result import Result
 
 
 def risk_table(
-    results: Mapping[str, Result], baseline: str, tested: Sequence[str] | None = None
+    results: Mapping[str, Result],
+    baseline: str | None,
+    tested: Sequence[str] | None = None,
+    *,
+    block_size: int | None = None,
+    resamples: int = 4999,
 ) -> pd.DataFrame:
     """Strategies × scenarios: volatility in percent (SD), its rank (RK) and the Sharpe ratio (SR).
 
     Stars mark a variance that differs from the baseline's at 10%, 5% and 1%, after Holm's
-    correction over the `tested` strategies (by default all) within each scenario.
+    correction over the `tested` strategies (by default all) within each scenario. Without a
+    baseline there are none. `block_size` and `resamples` are those of `Result.compare`.
     """
     tables = {}
     for scenario, result in results.items():
         summary = result.summary()
-        p_values = result.compare(baseline, "variance", tested)["holm"].reindex(summary.index)
+        names = [] if baseline is None else tested
+        tests = result.compare(
+            baseline, "variance", names, block_size=block_size, resamples=resamples
+        )
+        p_values = tests["holm"].reindex(summary.index)
         stars = p_values.map(lambda p: "*" * sum(p <= level for level in (0.1, 0.05, 0.01)))
         columns = {
-            "SD": (100 * summary["volatility"]).map("{:.2f}".format) + stars,
-            "RK": summary["volatility"].rank(method="min").map("{:.0f}".format),
-            "SR": summary["sharpe"].map("{:.2f}".format),
+            "SD": _text(100 * summary["volatility"], ".2f") + stars,
+            "RK": _text(summary["volatility"].rank(method="min"), ".0f"),
+            "SR": _text(summary["sharpe"], ".2f"),
         }
         tables[scenario] = pd.DataFrame(columns)
     return pd.concat(tables, axis=1).fillna("")
+
+
+def _text(values: "pd.Series[float]", form: str) -> "pd.Series[str]":
+    return values.map(lambda value: "–" if pd.isna(value) else format(value, form))
 
 
 def top_loadings(

@@ -20,6 +20,10 @@ class Factors:
     Each part but `returns` may be a function without arguments, called once and only if the
     part is asked for, or be left out if the model has no such thing. Factors are matched by
     their labels, so a part may give them in any order.
+
+    A model whose loadings are a function of the characteristics may give it as `loadings_from`,
+    for their importance. It maps any rows like those of `panel.section.ranked`, each on its own,
+    to an array with a column for each factor, in the order of `returns`.
     """
 
     def __init__(
@@ -30,6 +34,7 @@ class Factors:
         loadings: _Lazy = None,
         residuals: _Lazy = None,
         covariance: _Lazy = None,
+        loadings_from: Callable[[Floats], Floats] | None = None,
     ) -> None:
         values = finite_values(returns, pd.DataFrame, "the factor returns")
         if not values.size:
@@ -37,6 +42,7 @@ class Factors:
         self.names: pd.Index = returns.columns
         self.dates: pd.Index = returns.index
         self._ready = {"returns": pd.DataFrame(values, self.dates, self.names, copy=False)}
+        self._loadings_from = loadings_from
         self._given: dict[str, _Lazy] = {
             "portfolios": portfolios,
             "loadings": loadings,
@@ -68,6 +74,22 @@ class Factors:
     def covariance(self) -> pd.DataFrame:
         """Factors × factors: the model's own, or else the sample one. It may lack full rank."""
         return self._part("covariance")
+
+    @property
+    def has_loadings_from(self) -> bool:
+        """Whether the model gives its loadings as a function of the characteristics."""
+        return self._loadings_from is not None
+
+    def loadings_from(self, z: Floats) -> Floats:
+        """The loadings, rows × factors, of assets with these ranked characteristics, rows × P."""
+        if self._loadings_from is None:
+            raise PluginError("it needs the generator's loadings_from, but there is none.")
+        values, shape = np.asarray(self._loadings_from(z), np.float64), (len(z), len(self.names))
+        if values.shape != shape:
+            raise PluginError(f"loadings_from must give the shape {shape}, not {values.shape}.")
+        if not np.isfinite(values).all():
+            raise PluginError("loadings_from must give finite values.")
+        return values
 
     def computed(self) -> tuple[pd.DataFrame, ...]:
         """The returns, and the parts that have been asked for so far."""

@@ -72,7 +72,7 @@ class FactorFeed(Feed):
         hooks: Any,
     ) -> None:
         super().__init__(generator, caller, cache)
-        self.panel, self.timeline, self.hooks = panel, timeline, hooks
+        self.generator, self.panel, self.timeline, self.hooks = generator, panel, timeline, hooks
         self.chained = generator.warm_starts
         self.forecast_feeds: list[ForecastFeed] = []
         size, refits = generator.windows_per_batch if may_batch else 1, timeline.refits
@@ -81,7 +81,8 @@ class FactorFeed(Feed):
             for i in range(0, len(refits), size)
         }
         self._models: dict[int, Model] = {}
-        self._model: Model | None = None
+        self.model: Model | None = None
+        """The fit in force."""
         self._latest: tuple[int, Factors] | None = None
 
     def key(self, t: int) -> str:
@@ -99,14 +100,14 @@ class FactorFeed(Feed):
     def at(self, t: int, past: Panel) -> Factors:
         """The factors on date t, from the latest fit."""
         if self._latest is None or self._latest[0] != t:
-            old = self._model
+            old = self.model
             if t in self.timeline.refits:
                 self._refit(t, past.date)
-            factors = self.factors_of(self._model, past)
+            factors = self.factors_of(self.model, past)
             self._latest = t, factors
             if old is not None and self.forecast_feeds and self.panel._market.earned[t]:
                 # Last date's forecasts were of the old fit's factors.
-                outcome = factors if old is self._model else self.factors_of(old, past)
+                outcome = factors if old is self.model else self.factors_of(old, past)
                 for feed in self.forecast_feeds:
                     feed.scorecard.settle(outcome.returns)
         return self._latest[1]
@@ -118,12 +119,12 @@ class FactorFeed(Feed):
 
     def _refit(self, t: int, date: pd.Timestamp) -> None:
         if fitting := self.fittings.get(t):
-            previous = self._model if self.chained else None
+            previous = self.model if self.chained else None
             models = self._take(t, date, lambda: self.key(t), lambda: fitting(self.panel, previous))
             self._models = dict(zip(fitting.dates, models, strict=True))
-        self._model = self._models.pop(t)
+        self.model = self._models.pop(t)
         self.hooks.factorsieve_fit_done(
-            strategies=tuple(self.caller.strategies), date=date, model=self._model
+            strategies=tuple(self.caller.strategies), date=date, model=self.model
         )
 
 

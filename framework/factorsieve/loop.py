@@ -55,9 +55,26 @@ class StrategyRun:
         if self.factor_feed is None:
             return self._without_factors(t, past)
         factors = self.factor_feed.at(t, past)
+        if self.forecast_feed is None:
+            return self.act(t, Inputs(past, factors, cast(Forecast, None), factors.names))
+        forecast = self.forecast_feed.at(t, past.date, factors)
+        return self.act(t, Inputs(past, factors, forecast, self.ranked(past, factors, forecast)))
+
+    def ranked(self, past: Panel, factors: Factors, forecast: Forecast) -> pd.Index:
+        """The factors, best first."""
+        caller = self.callers["ranker"]
+        with caller.on(past.date):
+            order = self.strategy.ranker.rank(
+                forecast.copy(), factors.returns, caller.rng(past.date)
+            )
+            ranks = positions_of(factors.names, pd.Index(order), "the order")
+        return factors.names.take(np.argsort(ranks))
+
+    def act(self, t: int, inputs: Inputs) -> Positions:
+        """The holdings after date t, given all the factors in their order."""
+        past, factors, forecast, order = inputs
         candidates = self._candidates(past, factors)
-        forecast, order = self._forecast_and_rank(t, past, factors)
-        codes, weights = self._allocate(t, Inputs(past, factors, forecast, order), candidates)
+        codes, weights = self._allocate(t, inputs, candidates)
         kappa = self.kappas[t] = self._select(past, candidates)
         self._keep_record(t, codes, weights)
         self.latest = Decision(factors, forecast, order, (codes, weights), kappa)
@@ -82,20 +99,6 @@ class StrategyRun:
         self.record = self.record or Record(self.account.exchange.market.dates, columns)
         self.record.follow(columns)
         return kappas
-
-    def _forecast_and_rank(
-        self, t: int, past: Panel, factors: Factors
-    ) -> tuple[Forecast, pd.Index]:
-        if self.forecast_feed is None:
-            return cast(Forecast, None), factors.names
-        forecast = self.forecast_feed.at(t, past.date, factors)
-        caller = self.callers["ranker"]
-        with caller.on(past.date):
-            order = self.strategy.ranker.rank(
-                forecast.copy(), factors.returns, caller.rng(past.date)
-            )
-            ranks = positions_of(factors.names, pd.Index(order), "the order")
-        return forecast, factors.names.take(np.argsort(ranks))
 
     def _allocate(self, t: int, inputs: Inputs, candidates: list[int]) -> tuple[Ints, Floats]:
         """Every candidate's target: asset codes, and weights as assets × κ."""

@@ -28,7 +28,7 @@ def performance(
         "cagr": growth ** (periods_per_year / len(total)) - 1,
         "annual_return": total.mean() * periods_per_year,
         "volatility": _deviation(total) * root,
-        "sharpe": _ratio(excess.mean(), _deviation(excess)) * root,
+        "sharpe": sharpe(excess, periods_per_year),
         "sortino": _ratio(excess.mean(), np.sqrt(np.mean(losses**2))) * root,
         "omega": _ratio(np.maximum(excess, 0).sum(), -losses.sum()),
         "max_drawdown": drawdowns(total).max(),
@@ -38,6 +38,11 @@ def performance(
         (alpha, beta), _ = regress(excess, market[:, None])
         metrics |= {"beta": beta, "alpha": alpha * periods_per_year}
     return {name: float(value) for name, value in metrics.items()}
+
+
+def sharpe(excess: Floats, periods_per_year: int) -> float:
+    """The Sharpe ratio of excess returns, or NaN if they never vary."""
+    return float(_ratio(excess.mean(), _deviation(excess)) * np.sqrt(periods_per_year))
 
 
 def drawdowns(returns: Floats) -> Floats:

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from factorsieve.accounting import CASH, Account, Exchange, Positions
 from factorsieve.arrays import Floats
@@ -26,6 +26,7 @@ from factorsieve.universe import Universe
 from factorsieve.work import Timeline
 
 Strategies = Mapping[str, Strategy | Ensemble]
+_DRAWS, _MOST_DRAWS = 39, 1000
 
 
 @dataclass
@@ -55,10 +56,29 @@ class Backtest(Settings):
     universe: Universe | None = None
     missing_return: float = Field(default=0.0, ge=-1)
     batch_fits: bool | None = None
+    controls: bool | int = False
+    explain: bool = False
 
     def __init__(self, /, start: When | None = None, end: When | None = None, **rest: Any) -> None:
         dates = {"start": start, "end": end}
         super().__init__(**{k: v if v is None else str(v) for k, v in dates.items()}, **rest)
+
+    @field_validator("controls", mode="before")
+    @classmethod
+    def _switch_or_count(cls, value: object) -> bool | int:
+        if isinstance(value, bool | np.bool_):
+            return bool(value)
+        if isinstance(value, int | np.integer) and 0 <= value <= _MOST_DRAWS:
+            return int(value)
+        raise InputError(
+            f"Give true, false, or a number of random rankings up to {_MOST_DRAWS:,}, "
+            f"not {value!r}."
+        )
+
+    @property
+    def draws(self) -> int:
+        """The number of random rankings. The default lets a p-value be 2.5% or 5%."""
+        return _DRAWS if self.controls is True else int(self.controls)
 
 
 class Plan:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from factorsieve import metrics, storage
+from factorsieve import evidence, metrics, storage
 from factorsieve.errors import InputError, suggest
+from factorsieve.long_tables import repair_table
 from factorsieve.periods import FREQUENCIES, When
 from factorsieve.repairs import Repair
 from factorsieve.significance import BLOCK_SIZES, Difference, Statistic, difference, holm
@@ -46,6 +47,13 @@ class Result:
     `loadings` or `tilts`) has a `value` by `factor` and `name`, an asset or a characteristic."""
     assets: pd.DataFrame
     """The text attributes, such as a sector, of each asset listed on the last decision date."""
+    control_returns: pd.DataFrame
+    """With `controls`: by `date`, `strategy` and `control`, the net `return` and the `turnover`."""
+    squares: pd.DataFrame
+    """With `explain`: by `date`, for the first `strategy` of each fit, the number of `assets` and
+    the sums of their squared `returns`, `total_error` and `predictive_error`."""
+    importances: pd.DataFrame
+    """With `explain`: the `importance` by `characteristic`, for the first `strategy` of a fit."""
     repairs: pd.DataFrame
     """Every repair and fallback: `date`, `strategy`, `source`, `message`, `times`."""
     settings: dict[str, Any]
@@ -80,8 +88,7 @@ class Result:
         if returns.empty:
             raise InputError(
                 f"No return lies between {start or 'the start'} and {end or 'the end'}. "
-                f" The result runs from {dates[0]:%F} "
-                f"to {dates[-1]:%F}."
+                f"The result runs from {dates[0]:%F} to {dates[-1]:%F}."
             )
         return returns
 
@@ -130,6 +137,51 @@ class Result:
         if statistic == "sharpe":
             table[["estimate", "low", "high"]] *= np.sqrt(self.periods_per_year)
         return table.assign(holm=holm(table["p_value"].to_numpy(float)))
+
+    def controls(self, start: When | None = None, end: When | None = None) -> pd.DataFrame:
+        """Each strategy that selects factors beside its controls, net of costs.
+
+        Its `sharpe` has `beaten` some of the `draws`: random rankings, whose ratios run from
+        `random_low` to `random_high` with the median `random_sharpe`. `p_value` is
+        (1 + the draws not beaten) / (1 + draws). For `all` factors and for the `volatility`
+        ranking there are the control's `_sharpe`, the strategy's `_difference` from it, and
+        Ledoit and Wolf's two-sided `_p_value`.
+        """
+        self._require("controls", "controls")
+        return evidence.against_controls(
+            self.excess_returns(start, end),
+            self.turnover,
+            self.control_returns,
+            self.market["risk_free"],
+            self.periods_per_year,
+        )
+
+    def r_squared(self, start: When | None = None, end: When | None = None) -> pd.DataFrame:
+        """Out-of-sample `total` and `predictive` R², by strategy whose generator has loadings."""
+        self._require("explain", "R²")
+        rows = self.squares[self.squares["date"].isin(self.between(start, end).index)]
+        return evidence.r_squared(rows, self.data["factors_under"])
+
+    def importance(self, name: str) -> "pd.Series[float]":
+        """The fall in total R² when a characteristic is 0 in the loadings, the largest first."""
+        self._require("explain", "importance")
+        if name not in self.returns:
+            raise InputError(f"The result has no {name!r}. {suggest(name, self.returns.columns)}")
+        owner = self.data["factors_under"].get(name)
+        rows = self.importances[self.importances["strategy"] == owner]
+        if rows.empty:
+            raise InputError(
+                f"The result has no importance for {name!r}. That needs a generator whose "
+                "loadings are a function of the characteristics, such as 'cae' or 'ipca'."
+            )
+        falls: pd.Series[float] = rows.set_index("characteristic")["importance"]
+        return falls.sort_values(ascending=False, kind="stable")
+
+    def _require(self, switch: str, what: str) -> None:
+        if not self.settings["backtest"][switch]:
+            raise InputError(
+                f"The result has no {what}. Run the backtest with {switch}=True, or --{switch}."
+            )
 
     def alphas(
         self, start: When | None = None, end: When | None = None, *, gross: bool = False
@@ -209,27 +261,3 @@ class Result:
 
     def _repr_html_(self) -> str:
         return self.summary().round(3).to_html()
-
-
-def stacked(table: pd.DataFrame, row: str, column: str, value: str) -> pd.DataFrame:
-    """A row for each cell, column by column. Unlike `melt`, it lets the labels be any words."""
-    cells = pd.MultiIndex.from_product([table.columns, table.index], names=[column, row])
-    return cells.to_frame(index=False).assign(**{value: table.to_numpy().ravel(order="F")})
-
-
-def long_table(tables: Mapping[str, pd.DataFrame], key: str, value: str) -> pd.DataFrame:
-    """Tables of dates × keys by strategy, as one table of `date`, `strategy`, key and value."""
-    columns = ["date", "strategy", key, value]
-    parts = [
-        stacked(table, "date", key, value).assign(strategy=name) for name, table in tables.items()
-    ]
-    return pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
-
-
-def repair_table(repairs: Iterable[Repair]) -> pd.DataFrame:
-    """Repairs as a table, those of one sort, strategy and date added up."""
-    totals: dict[tuple[str | None, ...], int] = {}
-    for repair in repairs:
-        totals[repair[:4]] = totals.get(repair[:4], 0) + repair.times
-    rows = [(*key, times) for key, times in totals.items()]
-    return pd.DataFrame(rows, columns=list(Repair._fields), dtype=object).astype({"times": int})

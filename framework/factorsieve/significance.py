@@ -4,6 +4,7 @@ Both use a studentised circular block bootstrap, so they hold for returns that a
 correlated with each other and dependent over time. Arrays here are periods × samples × 2.
 """
 
+import math
 from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Literal, NamedTuple, get_args
@@ -16,6 +17,7 @@ from factorsieve.errors import InputError, suggest
 Statistic = Literal["variance", "sharpe"]
 BLOCK_SIZES = (1, 3, 6, 10)
 _SHORTEST = 24
+_MOST_DRAWS = 3_000_000
 
 
 class Difference(NamedTuple):
@@ -60,6 +62,16 @@ def difference(
     reach = error * float(np.quantile(distances, 0.95, method="higher"))
     p_value = (np.sum(distances >= abs(estimate) / error) + 1) / (resamples + 1)
     return Difference(estimate, estimate - reach, estimate + reach, float(p_value), size)
+
+
+def quick_block_size(periods: int) -> int:
+    """The cube root of the number of periods, the usual rate, in place of a calibrated size."""
+    return round(math.cbrt(periods))
+
+
+def quick_resamples(periods: int) -> int:
+    """4,999, or as few as 499 for a series so long that they would be slow."""
+    return int(np.clip(_MOST_DRAWS // periods // 500, 1, 10)) * 500 - 1
 
 
 def holm(p_values: Floats) -> Floats:

@@ -24,6 +24,9 @@ _PARQUET = {
     "factors": "factors.parquet",
     "assets": "assets.parquet",
     "observed": "observed_factors.parquet",
+    "control_returns": "controls.parquet",
+    "squares": "sums_of_squares.parquet",
+    "importances": "importance.parquet",
 }
 _FILES = (*(f"{name}.csv" for name in (*_CSV, "summary")), *_PARQUET.values(), MANIFEST)
 _STAGED = ".factorsieve-staged"

@@ -175,11 +175,14 @@ def test_a_minimum_variance_study_is_judged_on_volatility(low_risk):
     )
     published = risk_table({"all": low_risk}, "observed", [])["all"]
     rows = tables.risk(Evidence(low_risk, True)).rows
-    assert [row[1:4] for row in rows] == [[f"{sd}%", *rest] for sd, *rest in published.to_numpy()]
+    assert [[row[1].rstrip("*"), *row[2:]] for row in rows] == published.to_numpy().tolist()
 
     noise = np.random.default_rng(0).normal(0, 0.02, 120)
     done = earning({"control": noise, "alike": noise[::-1], "wild": 3 * np.roll(noise, 7)})
-    assert [row[-1] for row in tables.risk(Evidence(done, True)).rows] == ["", "", "***"]
+    assert [row[1].count("*") for row in tables.risk(Evidence(done, True)).rows] == [0, 0, 3]
+    alone = tables.risk(Evidence(earning({"wild": 3 * noise, "cash": 0 * noise}), True))
+    assert [(row[1].count("*"), row[2]) for row in alone.rows] == [(0, "2"), (0, "1")]
+    assert alone.rows[1][3] == "–"
 
 
 def test_sections_appear_only_where_they_apply(result):
@@ -187,7 +190,7 @@ def test_sections_appear_only_where_they_apply(result):
     assert headings(earning({"s": [0.1, 0.2, 0.0]})) == plain
     assert set(headings(result)) - set(plain) == {
         *("Risk", "Alphas", "Sub-periods", "How many factors", "Ensembles", "Uncertainty"),
-        *("Forecast quality", "What the factors are"),
+        *("Forecast quality", "What the factors are", "Did selection help?"),
     }
     assert page(result).index("SIMULATED") < page(result).index("<h2>")
 

@@ -86,6 +86,34 @@ def frontier(result: Result, strategy: str) -> Figure:
     return charts.scatter(f"{strategy}: risk and return over κ", pd.DataFrame(table))
 
 
+def controls(result: Result, strategy: str) -> Figure:
+    """A strategy's net Sharpe ratio beside those of its controls."""
+    own = result.control_returns[result.control_returns["strategy"] == strategy]
+    if (comparison := replace(result, control_returns=own).controls()).empty:
+        raise InputError(f"The result has no controls for {strategy!r}.")
+    return controls_of(comparison, strategy)
+
+
+def controls_of(comparison: pd.DataFrame, strategy: str) -> Figure:
+    """`controls` from a comparison that is already made."""
+    row = comparison.loc[strategy]
+    rows = {
+        "as traded": [row["sharpe"]],
+        "all factors": [row["all_sharpe"]],
+        "by volatility": [row["volatility_sharpe"]],
+        "at random": [row["random_sharpe"], row["random_low"], row["random_high"]],
+    }
+    table = pd.DataFrame(list(rows.values()), list(rows), ["estimate", "low", "high"])
+    title = f"{strategy}: net Sharpe ratio; the bar spans the random rankings"
+    return charts.intervals(title, table, percent=False)
+
+
+def importance(result: Result, strategy: str, count: int = 20) -> Figure:
+    """The fall in total R² without each of the `count` most important characteristics."""
+    table = result.importance(strategy).head(count).to_frame("fall in R²")
+    return charts.heat_map(f"{strategy}: importance of characteristics", table, ".2%")
+
+
 def ensemble_weights(result: Result, ensemble: str) -> Figure:
     """The members' weights by decision date; of a large ensemble, the largest on average."""
     table = result.member_weights(ensemble)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from factorsieve import Result
 from factorsieve.periods import When
-from factorsieve_adapters.report import figures, tables
+from factorsieve_adapters.report import controls, figures, tables
 from factorsieve_adapters.report.figure import Figure
 from factorsieve_adapters.report.lineup import best_first, seeks_low_risk, shown, using
 from factorsieve_adapters.report.tables import Table
@@ -40,7 +40,9 @@ def sections(
     evidence, names = Evidence(result, seeks_low_risk(result)), shown(result)
     every = [
         *_performance(evidence, names, splits),
+        *_controls(result, names),
         *_selection(result, names),
+        *_explanation(result, names),
         *_factors(result, names),
         *_trading(result, names, trades, holdings),
         *_provenance(result),
@@ -85,6 +87,18 @@ def _performance(evidence: Evidence, names: list[str], splits: Sequence[When]) -
     yield Section("Sub-periods", "Net of costs.", [tables.sub_periods(result, splits)])
 
 
+def _controls(result: Result, names: list[str]) -> Iterator[Section]:
+    title = "Did selection help?"
+    if len(result.control_returns):
+        comparison = result.controls()
+        drawn = comparison[comparison.index.isin(names)]
+        pictures = [figures.controls_of(drawn, name) for name in drawn.index]
+        rows: list[Sequence[Figure | Table]] = [[tables.controls(comparison)], pictures]
+        yield Section(title, controls.METHOD, rows, controls.sentences(result, drawn))
+    elif result.data["selecting"]:
+        yield Section(title, "", [], [controls.SWITCHED_OFF])
+
+
 def _selection(result: Result, names: list[str]) -> Iterator[Section]:
     candidates = result.records.groupby("strategy")["kappa"].nunique()
     choosing = [name for name in names if candidates.get(name, 0) > 1]
@@ -124,6 +138,21 @@ def _selection(result: Result, names: list[str]) -> Iterator[Section]:
             "return, so it is not scored.",
             [[pinball], [figures.calibration(own, name) for name, *_ in pinball.rows]],
         )
+
+
+def _explanation(result: Result, names: list[str]) -> Iterator[Section]:
+    if result.squares.empty:
+        return
+    owners, ranked = result.data["factors_under"], set(result.importances["strategy"])
+    fits = [fit for fit in dict.fromkeys(map(owners.get, names)) if fit in ranked]
+    yield Section(
+        "What the factors explain",
+        "Out of sample: each date's loadings meet the next period's excess returns. Total R² uses "
+        "the factor returns that then came about, and predictive R² their past mean. A "
+        "characteristic's importance is the fall in total R², on a sample of the assets, when its "
+        "rank is set to 0 in the loadings. Strategies that share a fit share these figures.",
+        [[tables.r_squared(result)], [figures.importance(result, f) for f in fits[:_MOST_FITS]]],
+    )
 
 
 def _factors(result: Result, names: list[str]) -> Iterator[Section]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from factorsieve import InputError, Result, metrics
+from factorsieve import InputError, Result, metrics, risk_table
 from factorsieve.periods import FREQUENCIES, When
 from factorsieve.strategy import BENCHMARK
 from factorsieve_adapters.report.axes import number
@@ -75,17 +75,43 @@ def performance(result: Result, *, gross: bool) -> Table:
 
 def risk(evidence: Evidence) -> Table:
     """Huynh and Lenhard's columns, with stars for the test against the first baseline."""
-    table = evidence.summary.assign(rank=evidence.summary["volatility"].rank(method="min"))
-    columns = {"volatility": ("SD", ".2%"), "rank": ("rank", ".0f"), "sharpe": _METRICS["sharpe"]}
-    plain = _formatted("", table, columns)
-    for baseline, tests in list(evidence.against.items())[:1]:
-        stars = [
-            "*" * sum(p <= level for level in (0.1, 0.05, 0.01))
-            for p in tests["holm"].reindex(table.index)
-        ]
-        rows = [[*row, mark] for row, mark in zip(plain.rows, stars, strict=True)]
-        return Table("", [*plain.header, f"variance differs from {baseline}"], rows)
-    return plain
+    baseline = next(iter(evidence.baselines), None)
+    table = risk_table(
+        {"": evidence.result},
+        baseline,
+        block_size=evidence.block_size,
+        resamples=evidence.resamples,
+    ).droplevel(0, axis=1)
+    title = f"Stars: the variance differs from that of {baseline}" if baseline else ""
+    return Table(
+        title, ["strategy", "SD, %", "rank", "Sharpe"], table.reset_index().to_numpy().tolist()
+    )
+
+
+def controls(comparison: pd.DataFrame) -> Table:
+    """The rows of `Result.controls`."""
+    columns = {
+        "sharpe": _METRICS["sharpe"],
+        "random_sharpe": ("random, median", ".2f"),
+        "p_value": ("p", ".3f"),
+        "all_sharpe": ("all factors", ".2f"),
+        "all_p_value": ("p", ".3f"),
+        "volatility_sharpe": ("by volatility", ".2f"),
+        "volatility_p_value": ("p", ".3f"),
+        "turnover": _METRICS["turnover"],
+        "random_turnover": ("random turnover", ".2f"),
+    }
+    return _formatted("Net Sharpe ratios", comparison, columns)
+
+
+def r_squared(result: Result) -> Table:
+    """Each strategy's out-of-sample R²."""
+    columns = {
+        "total": ("total R²", ".1%"),
+        "predictive": ("predictive R²", ".2%"),
+        "observations": ("returns scored", ",.0f"),
+    }
+    return _formatted("", result.r_squared(), columns)
 
 
 def alphas(result: Result) -> Table:

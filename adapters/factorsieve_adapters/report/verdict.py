@@ -1,6 +1,5 @@
 """What the returns do and do not show, in numbers and in plain words."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import Result, metrics
+from factorsieve.significance import quick_block_size, quick_resamples
 from factorsieve.strategy import BENCHMARK
 from factorsieve_adapters.report.axes import number
 from factorsieve_adapters.report.lineup import CONTROL, best_first, ruined, using
 
-_LEVEL = 0.05
-_MOST_DRAWS = 3_000_000
+LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -36,13 +35,13 @@ class Evidence:
 
     @property
     def block_size(self) -> int:
-        """The cube root of the number of periods, the usual rate for a block bootstrap."""
-        return round(math.cbrt(len(self.result.returns)))
+        """Of every test on the page."""
+        return quick_block_size(len(self.result.returns))
 
     @property
     def resamples(self) -> int:
-        """4,999, or as few as 499 for a series so long that they would be slow."""
-        return int(np.clip(_MOST_DRAWS // len(self.result.returns) // 500, 1, 10)) * 500 - 1
+        """Of every test on the page."""
+        return quick_resamples(len(self.result.returns))
 
     @cached_property
     def baselines(self) -> list[str]:
@@ -73,7 +72,7 @@ class Evidence:
             cases = {
                 "not tested": tests["holm"].isna(),
                 "ruined": tests.index.isin(ruined(self.result)),
-                "no clear difference": tests["holm"] > _LEVEL,
+                "no clear difference": tests["holm"] > LEVEL,
                 "higher": tests["estimate"] > 0,
             }
             words = np.select([np.asarray(case) for case in cases.values()], list(cases), "lower")
@@ -90,7 +89,7 @@ class Evidence:
             said.append(self._versus(baseline, tests["finding"].drop(lost, errors="ignore")))
         if not self.baselines:
             said.append("There is no benchmark or control to compare with.")
-        if len(self.summary) > _LEVEL * (self.resamples + 1):
+        if len(self.summary) > LEVEL * (self.resamples + 1):
             said.append(
                 "With so many strategies, these tests have too few resamples to find a clear "
                 "difference even where there is one. Call Result.compare with more."
@@ -136,7 +135,7 @@ class Evidence:
         said += f" (95% interval {self._number(low)} to {self._number(high)})."
         if self.low_risk:
             return said
-        if self._own["holm"][name] <= _LEVEL:
+        if self._own["holm"][name] <= LEVEL:
             return f"{said} That is clearly {'above' if estimate > 0 else 'below'} zero."
         if low > 0 or high < 0:
             return f"{said} Allowing for the number tested, that cannot be told from zero."

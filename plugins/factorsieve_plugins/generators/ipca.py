@@ -61,8 +61,11 @@ class IPCAModel:
         grams = np.array([gamma.T @ each.listed @ gamma for each in moments])
         return _solved(grams, np.array([each.products for each in moments]) @ gamma)
 
+    def loadings_from(self, z: Floats) -> Floats:
+        return np.asarray(z @ self.gamma.to_numpy())
+
     def portfolios(self, section: CrossSection) -> Floats:
-        loadings = section.ranked @ self.gamma.to_numpy()
+        loadings = self.loadings_from(section.ranked)
         return _solved(loadings.T @ loadings, loadings)
 
     def factors(self, panel: Panel) -> Factors:
@@ -72,13 +75,14 @@ class IPCAModel:
 
         @cache
         def loadings() -> pd.DataFrame:
-            return pd.DataFrame(section.ranked @ self.gamma.to_numpy(), section.assets, names)
+            return pd.DataFrame(self.loadings_from(section.ranked), section.assets, names)
 
         return Factors(
             returns,
             portfolios=lambda: pd.DataFrame(self.portfolios(section), section.assets, names),
             loadings=loadings,
             residuals=lambda: panel.returns.loc[dates] - returns @ loadings().T,
+            loadings_from=self.loadings_from,
         )
 
 

@@ -38,10 +38,17 @@ class ManagedModel:
             )
 
         @cache
+        def slopes() -> Floats:
+            """x regressed on f."""
+            inverse = np.linalg.pinv(w @ spread() @ w.T, 1e-12, hermitian=True)
+            return np.asarray(spread() @ w.T @ inverse)
+
+        def loadings_from(z: Floats) -> Floats:
+            return self.exposures(z) @ slopes()
+
+        @cache
         def loadings() -> pd.DataFrame:
-            """B·x regressed on f."""
-            slopes = spread() @ w.T @ np.linalg.pinv(w @ spread() @ w.T, 1e-12, hermitian=True)
-            return pd.DataFrame(self.exposures(section.ranked) @ slopes, section.assets, names)
+            return pd.DataFrame(loadings_from(section.ranked), section.assets, names)
 
         return Factors(
             returns,
@@ -51,6 +58,7 @@ class ManagedModel:
             loadings=loadings,
             residuals=lambda: panel.returns.loc[managed.index] - returns @ loadings().T,
             covariance=lambda: pd.DataFrame(w @ spread() @ w.T, names, names),
+            loadings_from=loadings_from,
         )
 
 
