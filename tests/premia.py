@@ -14,16 +14,16 @@ MARKETS = {
 FACTORS, PRICED = 24, 4
 
 
-def premium_market(market, seed, assets=200, periods=180):
+def premium_market(market, seed, premium, assets=200, periods=180):
     """A panel with a factor for each characteristic, and the names of the priced ones.
 
-    A priced factor's mean is 0.4 of its standard deviation. The others have none.
+    A priced factor's mean is `premium` times its standard deviation. The others have none.
     """
     rng = np.random.default_rng(seed)
     names = np.array([f"c{i + 1}" for i in range(FACTORS)])
     priced, others = (rng.permutation(FACTORS) < PRICED for _ in range(2))
     calm = {"calm": priced, "alike": np.zeros(FACTORS, bool), "unrelated": others}[market]
-    factors = np.where(calm, 0.01, 0.04) * rng.normal(0.4 * priced, 1, (periods, FACTORS))
+    factors = np.where(calm, 0.01, 0.04) * rng.normal(premium * priced, 1, (periods, FACTORS))
     loadings = rng.uniform(-1, 1, (assets, FACTORS))
     returns = factors @ loadings.T + rng.normal(0, 0.04, (periods, assets))
     returns += rng.normal(0, 0.04, (periods, 1))
@@ -34,9 +34,9 @@ def premium_market(market, seed, assets=200, periods=180):
     return stock_panel(table), names[priced]
 
 
-def selection_study(market, seed, draws, **parts):
+def selection_study(market, seed, premium, draws, **parts):
     """Adaptive selection's row of `Result.controls`, with what it kept on the average date."""
-    panel, priced = premium_market(market, seed)
+    panel, priced = premium_market(market, seed, premium)
     strategy = Strategy(generator="managed", **parts)
     result = backtest(panel, {"s": strategy}, cost_bps=10, seed=seed, controls=draws)
     rows, kappa = result.forecasts, result.kappa["s"]

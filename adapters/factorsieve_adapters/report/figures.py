@@ -98,9 +98,9 @@ def controls_of(comparison: pd.DataFrame, strategy: str) -> Figure:
     """`controls` from a comparison that is already made."""
     row = comparison.loc[strategy]
     rows = {
-        "as traded": [row["sharpe"]],
-        "all factors": [row["all_sharpe"]],
-        "by volatility": [row["volatility_sharpe"]],
+        "as traded": [row["sharpe"], np.nan, np.nan],
+        "all factors": [row["all_sharpe"], np.nan, np.nan],
+        "by volatility": [row["volatility_sharpe"], np.nan, np.nan],
         "at random": [row["random_sharpe"], row["random_low"], row["random_high"]],
     }
     table = pd.DataFrame(list(rows.values()), list(rows), ["estimate", "low", "high"])
