@@ -1,3 +1,8 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -86,7 +91,7 @@ def library_quantiles(name, history):
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.02)])
-@pytest.mark.parametrize("periods", [5, 100])
+@pytest.mark.parametrize("periods", [5, 96, 100, 2100])
 def test_chronos_bolt_gives_what_the_library_gives(device, precision, tolerance, periods):
     history = returns_table(assets=5, periods=periods)
     expected = library_quantiles(TINY, history)
@@ -94,6 +99,30 @@ def test_chronos_bolt_gives_what_the_library_gives(device, precision, tolerance,
     assert list(forecast.quantiles.index) == DECILES
     assert (abs(forecast.quantiles - expected) <= tolerance * np.ptp(expected, 0)).all(axis=None)
     assert forecast.center.tolist() == forecast.quantiles.median().tolist()
+
+
+def test_chronos_bolt_on_a_constant_factor():
+    history = returns_table(assets=2, periods=20).assign(A000=0.0)
+    forecast = Chronos(model=TINY, device="cpu", precision="float32").forecast(history, rng())
+    np.testing.assert_allclose(forecast.quantiles, library_quantiles(TINY, history), atol=1e-6)
+
+
+def test_chronos_bolt_does_without_transformers():
+    script = (
+        "import sys, pandas; from factorsieve_plugins import Chronos\n"
+        f"Chronos(model={TINY!r}).forecast(pandas.DataFrame([0.1, 0.2]), None)\n"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "torch" in loaded
+    assert not {"transformers", "chronos"} & set(loaded)
+
+
+def test_damaged_chronos_weights_are_bad_input(tmp_path):
+    shutil.copy(Path(snapshot_download(TINY), "config.json"), tmp_path)
+    (tmp_path / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(InputError, match="cannot be loaded"):
+        Chronos(model=str(tmp_path)).forecast(returns_table(), rng())
 
 
 def test_chronos_2_forecasts_each_factor_alone():

@@ -34,17 +34,18 @@ class Chronos(OnDevice, Forecaster):
     def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:
         from factorsieve_plugins.forecasters.chronos_model import load
 
-        folder, levels = self._files()
+        files = self._files()
         series = history.to_numpy()[-(self.context or len(history)) :].T
-        quantiles = load(folder, *self.placement())(series)
+        quantiles = load(files, *self.placement())(series)
         return Forecast.from_quantiles(
-            pd.DataFrame(quantiles, levels, history.columns), self.levels
+            pd.DataFrame(quantiles, list(files.levels), history.columns), self.levels
         )
 
     def _files(self) -> ModelFiles:
         files = model_files(self.model)
         if unknown := [level for level in self.levels if level not in files.levels]:
             raise InputError(
-                f"{self.model} was not trained on the levels {unknown}. Choose from {files.levels}."
+                f"{self.model} was not trained on the levels {unknown}. "
+                f"Choose from {list(files.levels)}."
             )
         return files

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from factorsieve import InputError
 
-_PIPELINES = ("ChronosBoltPipeline", "Chronos2Pipeline")
+_BOLT, _CHRONOS_2 = "ChronosBoltPipeline", "Chronos2Pipeline"
 _FILES = ["config.json", "model.safetensors"]
 
 
 class ModelFiles(NamedTuple):
     folder: Path
-    levels: list[float]
+    levels: tuple[float, ...]
+    is_bolt: bool
 
 
 @cache
@@ -29,9 +30,10 @@ def model_files(name: str) -> ModelFiles:
     except Exception as error:
         raise unloadable(name, error) from None
     # Chronos-3 mixes the series of a batch, and the first Chronos samples instead.
-    if config.get("chronos_pipeline_class") not in _PIPELINES:
+    if (pipeline := config.get("chronos_pipeline_class")) not in (_BOLT, _CHRONOS_2):
         raise InputError(f"{name!r} is neither a Chronos-Bolt nor a Chronos-2. Choose one.")
-    return ModelFiles(folder, [round(q, 9) for q in config["chronos_config"]["quantiles"]])
+    levels = tuple(round(q, 9) for q in config["chronos_config"]["quantiles"])
+    return ModelFiles(folder, levels, pipeline == _BOLT)
 
 
 def unloadable(name: object, error: Exception) -> InputError:

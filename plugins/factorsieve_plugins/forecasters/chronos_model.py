@@ -6,33 +6,38 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from chronos import BaseChronosPipeline, ChronosBoltPipeline
-from transformers.utils import logging
+from torch import Tensor
 
 from factorsieve import Floats
-from factorsieve_plugins.forecasters.bolt import bolt_quantiles
-from factorsieve_plugins.forecasters.chronos_files import unloadable
+from factorsieve_plugins.forecasters.bolt import Bolt
+from factorsieve_plugins.forecasters.chronos_files import ModelFiles, unloadable
 from factorsieve_plugins.memory import affordable, within_memory
 
 
 @lru_cache(maxsize=2)
-def load(folder: Path, device: torch.device, dtype: torch.dtype) -> Callable[[Floats], Floats]:
+def load(files: ModelFiles, device: torch.device, dtype: torch.dtype) -> Callable[[Floats], Floats]:
     """A function from series × periods to levels × series, each forecast from its own past."""
-    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
-        pipeline = BaseChronosPipeline.from_pretrained(folder, device_map=device, dtype=dtype)
+        model = (Bolt if files.is_bolt else _chronos_2)(files.folder, device, dtype)
     except Exception as error:
-        raise unloadable(folder, error) from None
+        raise unloadable(files.folder, error) from None
 
     @torch.inference_mode()
     def quantiles(series: Floats) -> Floats:
         context = torch.tensor(np.ascontiguousarray(series), dtype=torch.float32)
-        if isinstance(pipeline, ChronosBoltPipeline):
-            table = bolt_quantiles(pipeline.model, context)
-        else:
-            table = torch.cat(
-                pipeline.predict(list(context), 1, batch_size=affordable(256), cross_learning=False)
-            )[..., 0]
-        return np.asarray(table.T.double().cpu().numpy())
+        return np.asarray(model(context).T.double().cpu().numpy())
 
     return lambda series: within_memory(lambda: quantiles(series))
+
+
+def _chronos_2(
+    folder: Path, device: torch.device, dtype: torch.dtype
+) -> Callable[[Tensor], Tensor]:
+    from chronos import BaseChronosPipeline
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    pipeline = BaseChronosPipeline.from_pretrained(folder, device_map=device, dtype=dtype)
+    return lambda context: torch.cat(
+        pipeline.predict(list(context), 1, batch_size=affordable(256), cross_learning=False)
+    )[..., 0]
