@@ -29,10 +29,11 @@ def test_the_objective_matches_scikit_learns(alpha):
     assert theirs.error_[-1] == pytest.approx(objective, rel=1e-6)
 
 
-def test_the_components_solve_the_lasso_of_each_penalty():
-    alphas = np.array([0.3, 1.5, 3.0])
-    for alpha, u, v in zip(alphas, *sparse_components(SCORES, 3, alphas, 1000, 1e-12), strict=True):
-        lasso = decomposition.sparse_encode(SCORES.T, u, algorithm="lasso_lars", alpha=alpha)
+@pytest.mark.parametrize("periods", [25, 80])
+def test_the_components_solve_the_lasso_of_each_penalty(periods):
+    alphas, scores = np.array([0.3, 1.5, 3.0]), SCORES[:periods]
+    for alpha, u, v in zip(alphas, *sparse_components(scores, 3, alphas, 1000, 1e-12), strict=True):
+        lasso = decomposition.sparse_encode(scores.T, u, algorithm="lasso_lars", alpha=alpha)
         np.testing.assert_allclose(v, lasso.T, atol=1e-3)
         assert (v == 0).any()
 

@@ -81,9 +81,17 @@ def sparse_components(
     each iteration solves for one row after another. Since all that drives their slow rotation is
     the penalty, U is also extrapolated, with Nesterov's momentum and a restart when that fails.
     """
+    if len(scores) > scores.shape[1]:
+        # U lies in the span of the assets' returns, which has fewer dimensions than the periods.
+        basis, reduced = np.linalg.qr(scores)
+        coordinates, components = sparse_components(
+            reduced, count, alphas, max_iterations, tolerance
+        )
+        return coordinates @ basis.T, components
+    scores = np.ascontiguousarray(scores)
     leading = principal_directions(scores, count).T @ scores.T
     leading /= np.linalg.norm(leading, axis=1, keepdims=True)
-    final_u = np.tile(leading, (len(alphas), 1, 1))
+    final_u: Floats = np.tile(leading, (len(alphas), 1, 1))
     final_v = final_u @ scores
     u, v, before = final_u.copy(), final_v.copy(), final_u.copy()
     active, total = np.arange(len(alphas)), np.square(scores).sum()
@@ -94,17 +102,19 @@ def sparse_components(
         _revive(scores, new_u, new_v)
         new_cost = total / 2 + _sweep(scores, new_u, new_v, alphas[active, None])
         gain = cost - new_cost
-        better = gain[:, None, None] >= 0
-        before, u, v = u, np.where(better, new_u, u), np.where(better, new_v, v)
+        worse = gain < 0
+        new_u[worse], new_v[worse] = u[worse], v[worse]
+        before, u, v = u, new_u, new_v
         small = gain < tolerance * total / 2
         going = ~small | (streak > 0)
         cost, streak = np.minimum(cost, new_cost), np.where(small, 0, streak + 1)
-        final_u[active], final_v[active] = u, v
         if not going.all():
+            final_u[active], final_v[active] = u, v
             active, u, v, before = active[going], u[going], v[going], before[going]
             cost, streak = cost[going], streak[going]
         if not len(active):
             break
+    final_u[active], final_v[active] = u, v
     record_repair("sparse PCA stopped at max_iterations before it had converged", len(active))
     return final_u, final_v
 
@@ -112,10 +122,11 @@ def sparse_components(
 def _sweep(scores: Floats, u: Floats, v: Floats, alphas: Floats) -> Floats:
     """Solve for each row of V and then of U, in place. Gives the objective less ½‖X‖²."""
     gram, products = u @ u.mT, _times(u, scores)
+    others = gram * (1 - np.eye(u.shape[1]))
     for k in range(u.shape[1]):
-        own = np.maximum(gram[:, k, k, None], 1e-12)
-        free = products[:, k] - (gram[:, k, None] @ v)[:, 0] + own * v[:, k]
-        v[:, k] = (free - np.maximum(np.minimum(free, alphas), -alphas)) / own
+        free = products[:, k] - (others[:, k, None] @ v)[:, 0]
+        free -= free.clip(-alphas, alphas)
+        np.multiply(free, 1 / np.maximum(gram[:, k, k, None], 1e-12), out=v[:, k])
     gram, products = v @ v.mT, _times(v, scores.T)
     for k in range(u.shape[1]):
         own = np.maximum(gram[:, k, k, None], 1e-12)
@@ -126,7 +137,7 @@ def _sweep(scores: Floats, u: Floats, v: Floats, alphas: Floats) -> Floats:
 
 def _revive(scores: Floats, u: Floats, v: Floats) -> None:
     """Point each component that holds no asset at one of the assets that are worst explained."""
-    empty = np.abs(v).max(axis=2) == 0
+    empty = np.vecdot(v, v) == 0
     for problem in np.flatnonzero(empty.any(axis=1)):
         residuals = scores.T - v[problem].T @ u[problem]
         worst = np.argsort(-np.vecdot(residuals, residuals))[: empty[problem].sum()]
