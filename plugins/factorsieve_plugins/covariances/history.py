@@ -5,6 +5,7 @@ import pandas as pd
 from pydantic import Field
 
 from factorsieve import Bools, Covariance, Floats, InputError, record_repair
+from factorsieve_plugins.generators.window import has_history
 
 
 class OnHistory(Covariance):
@@ -15,10 +16,7 @@ class OnHistory(Covariance):
 
     def usable(self, values: Floats) -> Bools:
         """Whether each column has enough returns, and moves."""
-        known = ~np.isnan(values)
-        usable: Bools = known.sum(axis=0) >= max(2, self.coverage * len(values) - 1e-9)
-        if usable.any():
-            usable &= np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0) > 1e-12
+        usable = has_history(values, self.coverage)
         if not usable.any():
             raise InputError(
                 f"no asset has {self.coverage:.0%} of the window's {len(values)} returns, at "
@@ -29,7 +27,8 @@ class OnHistory(Covariance):
             "an asset with too few or constant returns was left out of the covariance",
             (~usable).sum(),
         )
-        record_repair("a gap took the asset's mean in the covariance", (~known & usable).sum())
+        gaps = np.isnan(values) & usable
+        record_repair("a gap took the asset's mean in the covariance", gaps.sum())
         return usable
 
     def usable_returns(self, returns: pd.DataFrame) -> tuple[pd.Index, Floats]:

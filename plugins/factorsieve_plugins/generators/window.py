@@ -50,18 +50,23 @@ def moves(returns: Floats) -> Bools:
     return np.asarray(np.fmax.reduce(returns, axis=0) - np.fmin.reduce(returns, axis=0) > 1e-12)
 
 
+def has_history(returns: Floats, coverage: float) -> Bools:
+    """Whether each asset has that share of the periods' returns, and moves."""
+    enough: Bools = (~np.isnan(returns)).sum(axis=0) >= max(2, coverage * len(returns) - 1e-9)
+    return enough & moves(returns) if enough.any() else enough
+
+
 def usable_window(panel: Panel, coverage: float) -> Window:
     """The universe's assets that have that share of the window's returns, and that move."""
     returns = panel.returns.to_numpy()
-    known = ~np.isnan(returns)
-    usable = (known.sum(axis=0) >= coverage * len(returns) - 1e-9) & moves(returns)
+    usable = has_history(returns, coverage)
     if not usable.any():
         raise InputError(
             f"no asset has {coverage:.0%} of the window's {len(returns)} returns. "
             "Start later, shorten the window, or lower 'coverage'."
         )
     record_repair("an asset with too few or constant returns was left out", (~usable).sum())
-    record_repair("a gap in the window took the asset's mean", (~known[:, usable]).sum())
+    record_repair("a gap in the window took the asset's mean", (np.isnan(returns) & usable).sum())
     return Window(panel.assets if usable.all() else panel.assets[usable], returns[:, usable])
 
 
