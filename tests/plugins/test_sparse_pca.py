@@ -38,6 +38,18 @@ def test_the_components_solve_the_lasso_of_each_penalty(periods):
         assert (v == 0).any()
 
 
+@pytest.mark.parametrize("periods", [25, 80])
+def test_components_that_empty_are_revived_alike_in_any_order_of_the_assets(periods):
+    table = TABLE[:periods]
+    scores = ((table - table.mean()) / table.std()).to_numpy()
+    alphas = np.sqrt(periods - 1) * np.array([0.5, 0.7, 0.9])
+    _, plain = sparse_components(scores, 5, alphas, 1000, 1e-8)
+    for seed in range(3):
+        order = np.random.default_rng(seed).permutation(scores.shape[1])
+        _, shuffled = sparse_components(scores[:, order], 5, alphas, 1000, 1e-8)
+        np.testing.assert_allclose(np.abs(shuffled), np.abs(plain[..., order]), atol=1e-6)
+
+
 def test_without_a_penalty_it_is_pca():
     sparse, plain = factors_of(SparsePCA(factors=3, alphas=[0])), factors_of(PCA(factors=3))
     np.testing.assert_allclose(sparse.residuals, plain.residuals, atol=1e-10)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from factorsieve import Floats, record_repair
+from factorsieve import Bools, Floats, record_repair
 from factorsieve_plugins.generators.encoding import Encoding
 from factorsieve_plugins.generators.pca import principal_directions
 from factorsieve_plugins.generators.static import LinearModel
@@ -99,11 +99,14 @@ def sparse_components(
     for _ in range(max_iterations):
         momentum = (streak / (streak + 3))[:, None, None]
         new_u, new_v = _into_unit_ball(u + momentum * (u - before)), v.copy()
-        _revive(scores, new_u, new_v)
+        empty = np.vecdot(v, v) == 0
+        _revive(scores, new_u, new_v, empty)
         new_cost = total / 2 + _sweep(scores, new_u, new_v, alphas[active, None])
         gain = cost - new_cost
         worse = gain < 0
         new_u[worse], new_v[worse] = u[worse], v[worse]
+        # A revival is a jump from a row whose sign is arbitrary, so it gives no momentum.
+        u[empty] = new_u[empty]
         before, u, v = u, new_u, new_v
         small = gain < tolerance * total / 2
         going = ~small | (streak > 0)
@@ -135,13 +138,28 @@ def _sweep(scores: Floats, u: Floats, v: Floats, alphas: Floats) -> Floats:
     return np.asarray(fit + alphas[:, 0] * np.abs(v).sum(axis=(1, 2)))
 
 
-def _revive(scores: Floats, u: Floats, v: Floats) -> None:
+def _revive(scores: Floats, u: Floats, v: Floats, empty: Bools) -> None:
     """Point each component that holds no asset at one of the assets that are worst explained."""
-    empty = np.vecdot(v, v) == 0
     for problem in np.flatnonzero(empty.any(axis=1)):
         residuals = scores.T - v[problem].T @ u[problem]
-        worst = np.argsort(-np.vecdot(residuals, residuals))[: empty[problem].sum()]
+        worst = _worst_explained(residuals, empty[problem].sum())
         u[problem, empty[problem]] = _into_unit_ball(residuals[worst])
+
+
+def _worst_explained(residuals: Floats, count: int) -> list[int]:
+    """The longest rows. Of equally long ones, that with the most in common with all the rows.
+
+    Returns are standardised, so all the assets that no component holds are tied. Left to rounding
+    or to position, the choice among them would depend on the order of the assets.
+    """
+    errors, gram = np.vecdot(residuals, residuals), residuals.T @ residuals
+    common = np.vecdot(residuals @ gram, residuals)
+    worst = []
+    for _ in range(count):
+        tied = np.flatnonzero(errors >= (1 - 1e-9) * errors.max())
+        worst.append(int(tied[common[tied].argmax()]))
+        errors[worst[-1]] = -np.inf
+    return worst
 
 
 def _times(stack: Floats, matrix: Floats) -> Floats:
