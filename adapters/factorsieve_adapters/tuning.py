@@ -108,7 +108,8 @@ def tune(
         cache: As in `backtest`. Without one, trials share their work through a temporary one.
         executor: Runs trials side by side.
         progress: Called with the number of trials begun, and `trials`.
-        settings: Other arguments of `backtest`.
+        settings: Other arguments of `backtest`. `controls` and `explain` apply only to the final
+            result, and may differ when a study resumes.
     """
     from factorsieve_adapters.studies import Study
 
@@ -123,7 +124,8 @@ def tune(
     target = _target(strategies, target)
     untuned = _with_members(strategies, target)
     dimensions, whole = SearchSpace(space, untuned), Backtest(**settings)
-    early = Backtest(**settings | {"end": until})
+    # `controls` and `explain` change no score, so neither trials nor the study's terms have them.
+    early = Backtest(**settings | {"end": until, "controls": False, "explain": False})
     seen, first_held_back = _split(panel, untuned, whole, early, objective)
     terms = {
         "data": seen._market.fingerprint(),

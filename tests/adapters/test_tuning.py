@@ -78,6 +78,19 @@ def test_a_resumed_study_is_the_uninterrupted_one_and_lagging_trials_are_pruned(
     assert set(whole.trials["state"]) == {"COMPLETE", "PRUNED"}
 
 
+@pytest.mark.parametrize(
+    ("extra", "table"), [({"controls": 3}, "controls"), ({"explain": True}, "r_squared")]
+)
+def test_a_study_resumes_whether_or_not_controls_and_explain_are_on(tmp_path, extra, table):
+    search(folder=tmp_path, trials=1)
+    on = search(folder=tmp_path, trials=2, **extra)
+    off = search(folder=tmp_path, trials=3)
+    pd.testing.assert_frame_equal(off.trials[:2], on.trials)
+    assert len(getattr(on.result, table)())
+    with pytest.raises(InputError, match=next(iter(extra))):
+        getattr(off.result, table)()
+
+
 def test_a_killed_process_leaves_no_trial_running(tmp_path):
     search(folder=tmp_path, trials=2)
     study = f"Study(Path(r'{tmp_path}'), {{}}, False, 0)"
