@@ -5,7 +5,13 @@ import pandas as pd
 from pydantic import Field
 
 from factorsieve import Factors, Floats, LowRankCovariance, Need, Panel
-from factorsieve_plugins.covariances.history import OnHistory, centred, standardised, variances
+from factorsieve_plugins.covariances.history import (
+    OnHistory,
+    centred,
+    demeaned,
+    standardised,
+    variances,
+)
 from factorsieve_plugins.covariances.shrinkage import quadratic_inverse_parts
 
 # Assets a period beyond which a dense matrix would cost far more than it adds.
@@ -36,8 +42,8 @@ class Blend(OnHistory):
     ) -> LowRankCovariance | pd.DataFrame:
         table = panel.returns_of(factors.loadings.index) if self.factor_share else panel.returns
         assets, returns = self.usable_returns(table)
-        returns = returns - np.nanmean(returns, axis=0)
-        volatility = self._volatility(returns)
+        steady, returns = variances(centred(returns)), demeaned(returns)
+        volatility = self._volatility(returns, steady)
         scores, scale = standardised(centred(returns / volatility))
         weights = np.geomspace(self.oldest_weight, 1, len(scores))
         scores = standardised(centred(scores * np.sqrt(weights)[:, None]))[0]
@@ -45,7 +51,7 @@ class Blend(OnHistory):
         share, root = self.factor_share, vectors[:, :0]
         if share:
             loadings = factors.loadings.loc[assets, chosen].to_numpy()
-            root = refitted_root(scores, loadings / np.sqrt(variances(centred(returns)))[:, None])
+            root = refitted_root(scores, loadings / np.sqrt(steady)[:, None])
         today = volatility[-1] * scale
         columns = today[:, None] * np.hstack([vectors, root])
         sizes = np.concatenate([(1 - share) * excess, np.full(root.shape[1], share)])
@@ -56,13 +62,17 @@ class Blend(OnHistory):
             return LowRankCovariance(low_rank, pd.Series(specific, assets))
         return pd.DataFrame((columns * sizes) @ columns.T + np.diag(specific), assets, assets)
 
-    def _volatility(self, returns: Floats) -> Floats:
+    def _volatility(self, returns: Floats, steady: Floats) -> Floats:
         """Periods × assets. A period's own return counts, which damps outliers."""
-        level = steady = variances(centred(returns))
-        moving = (1 - self.decay) * np.where(np.isnan(returns), steady, np.square(returns))
-        for t in range(len(moving)):
-            level = moving[t] = moving[t] + self.decay * level
-        return np.sqrt(self.recent_share * moving + (1 - self.recent_share) * steady)
+        level, moving = steady, np.square(returns)
+        np.copyto(moving, steady, where=np.isnan(moving))
+        moving *= 1 - self.decay
+        for row in moving:
+            row += self.decay * level
+            level = row
+        moving *= self.recent_share
+        moving += (1 - self.recent_share) * steady
+        return np.sqrt(moving, out=moving)
 
 
 def refitted_root(scores: Floats, loadings: Floats) -> Floats:

@@ -35,7 +35,8 @@ class OnHistory(Covariance):
         """The usable assets, and their returns."""
         values = returns.to_numpy()
         usable = self.usable(values)
-        return returns.columns[usable], values[:, usable]
+        # A mask would give column-major order, in which a pass over the periods is slow.
+        return returns.columns[usable], values.compress(usable, axis=1)
 
 
 def centred(returns: Floats) -> Floats:
@@ -43,11 +44,20 @@ def centred(returns: Floats) -> Floats:
 
     XᵀX/(T − 1) is positive semi-definite, which a covariance of pairwise overlaps is not.
     """
-    known = ~np.isnan(returns)
-    if known.all():
-        return np.asarray(returns - returns.mean(axis=0))
-    stretch = np.sqrt((len(returns) - 1) / np.maximum(known.sum(axis=0) - 1, 1))
-    return np.asarray(np.nan_to_num(returns - np.nanmean(returns, axis=0)) * stretch)
+    deviations = demeaned(returns)
+    if (gaps := np.isnan(returns)).any():
+        deviations[gaps] = 0
+        deviations *= np.sqrt((len(gaps) - 1) / np.maximum(len(gaps) - gaps.sum(axis=0) - 1, 1))
+    return deviations
+
+
+def demeaned(returns: Floats) -> Floats:
+    """Deviations from each asset's mean. Gaps stay gaps."""
+    mean = returns.mean(axis=0)
+    # NumPy's NaN-aware mean is several times slower, so only assets with a gap go through it.
+    if (ragged := np.isnan(mean)).any():
+        mean[ragged] = np.nanmean(returns[:, ragged], axis=0)
+    return np.asarray(returns - mean)
 
 
 def variances(deviations: Floats) -> Floats:
