@@ -159,7 +159,7 @@ def _altered(market: Market, t: int, rng: np.random.Generator) -> Market:
         names=pd.Index(names[order], dtype=object),
         returns=returns,
         codes=codes[np.lexsort((codes, times))],
-        characteristics=np.asfortranarray(market.characteristics[rows]),
+        characteristics=market.characteristics.T.take(rows, axis=1).T,
         attributes={name: column[rows] for name, column in market.attributes.items()},
         risk_free=disturbed(market.risk_free, 0.001),
         benchmark=None if market.benchmark is None else disturbed(market.benchmark, 0.02),
