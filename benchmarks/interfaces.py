@@ -1,8 +1,9 @@
 """Everything else that users call, on a small, a wide and a daily market.
 
-python benchmarks/interfaces.py [--market daily] [--only pca] [--tested 6]
+python benchmarks/interfaces.py [--market daily] [--only pca] [--tested 6] [--in-full]
 
 It prints the seconds elapsed, and those of processor time, which other jobs disturb less.
+On the wide market the slowest generators are extrapolated from one window, and labelled so.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import pandas as pd
 from factorsieve import Result, Strategy, backtest, simulate_market
 from factorsieve.checks import audit
 from factorsieve_adapters import read_panel, write_report
+from factorsieve_plugins import AsymmetricAE, SparsePCA
 
 # Assets, periods, the step between dates, and periods tested.
 MARKETS = {
@@ -53,7 +55,31 @@ def clocks():
     return np.array([time.perf_counter(), sum(os.times()[:4])])
 
 
-def timings(folder, assets, periods, step, tested, only):
+def timed(work, *arguments):
+    began = clocks()
+    work(*arguments)
+    return clocks() - began
+
+
+def one_fit(generator, window):
+    return timed(generator.fit, window, None, np.random.default_rng(0))
+
+
+def autoencoder_fit(window):
+    """The default 200 epochs, from 1 and 51: training has a fixed cost for every 50."""
+    AsymmetricAE().placement()  # imports PyTorch, which only the first fit would pay for
+    short, long = (one_fit(AsymmetricAE(max_epochs=epochs), window) for epochs in (1, 51))
+    return short + (long - short) * 199 / 50
+
+
+# Refitted monthly, these would take minutes to half an hour on the wide market.
+EXTRAPOLATED = {
+    "sparse_pca": (lambda window: one_fit(SparsePCA(), window), "one fit"),
+    "asymmetric_ae": (autoencoder_fit, "fits of 1 and 51 epochs"),
+}
+
+
+def timings(folder, assets, periods, step, tested, only, extrapolated):
     table = simulate_market(assets, periods, 20, seed=7)
     days = pd.date_range("2000-01-31", periods=periods, freq=step)
     table["date"] = days[np.unique(table["date"], return_inverse=True)[1]]
@@ -84,9 +110,13 @@ def timings(folder, assets, periods, step, tested, only):
         "factorsieve --help": lambda: command("--help"),
     }
     for name in only or work:
-        began = clocks()
-        work[name]()
-        yield name, clocks() - began
+        if name in extrapolated:
+            fit, basis = extrapolated[name]
+            # The last date has a decision too, though no return follows it.
+            fits, seconds = tested + 1, fit(panel.until(start, window=120))
+            yield name, fits * seconds, f"  extrapolated to {fits} fits from {basis}"
+        else:
+            yield name, timed(work[name]), ""
 
 
 if __name__ == "__main__":
@@ -94,11 +124,13 @@ if __name__ == "__main__":
     parser.add_argument("--market", action="append", choices=MARKETS)
     parser.add_argument("--only", action="append")
     parser.add_argument("--tested", type=int, help="periods to test, in place of the market's own")
+    parser.add_argument("--in-full", action="store_true", help="extrapolate nothing")
     options = parser.parse_args()
     for market in options.market or MARKETS:
         *shape, tested = MARKETS[market]
+        extrapolated = EXTRAPOLATED if market == "wide" and not options.in_full else {}
         with tempfile.TemporaryDirectory() as folder:
-            for name, seconds in timings(
-                Path(folder), *shape, options.tested or tested, options.only
+            for name, seconds, note in timings(
+                Path(folder), *shape, options.tested or tested, options.only, extrapolated
             ):
-                print(f"{market:7}{name:20}{seconds[0]:8.2f}{seconds[1]:8.2f}", flush=True)
+                print(f"{market:7}{name:20}{seconds[0]:8.2f}{seconds[1]:8.2f}{note}", flush=True)
