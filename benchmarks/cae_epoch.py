@@ -60,9 +60,10 @@ def plain_epoch(periods, managed, device, factors_by_row):
 def stacked_epoch(periods, managed, device, dtype, experts):
     rng, architecture = np.random.default_rng(0), Architecture(managed.shape[1], (32, 16), FACTORS)
     tiles = Tiles.of(periods, managed, rng, device, dtype)
-    trainer = Trainer(architecture, 1e-3, 1e-5, BATCH, max_epochs=1, patience=1)
+    trainer = Trainer(architecture, 1e-3, 1e-5, BATCH, max_epochs=1, patience=1, averaged=True)
     adam = StackedAdam(torch.tensor(architecture.initial(experts, rng), device=device), 1e-3)
-    return lambda: trainer.run_epoch(adam, tiles, rng)
+    average = adam.parameters.clone()
+    return lambda: trainer.run(adam, average, tiles, next(trainer.rounds(tiles, rng)))
 
 
 def seconds(epoch, device):

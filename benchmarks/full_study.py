@@ -28,7 +28,7 @@ class Study:
     def __init__(self, scale=1.0, chronos=None):
         self.stocks, self.experts, self.tested = (max(2, round(n * scale)) for n in (2000, 50, 300))
         self.chronos = Chronos(model=chronos) if chronos else Chronos()
-        self.cae = CAE(experts=self.experts, validation=VALIDATION, batch_size=10_000)
+        self.cae = CAE(factors=50, experts=self.experts, validation=VALIDATION, batch_size=10_000)
         self.seconds, self.models, self.last = Counter(), {}, time.perf_counter()
         self.panel = market(self.stocks, HISTORY + self.tested)
         self.charge("simulating and reading")
@@ -65,15 +65,11 @@ class Study:
     def operations(self):
         """The floating-point operations in matrix products, for the stages made of them."""
         first, second, cae = 2 * 154 * 32, 2 * 32 * 16, 0
-        for date, model in self.models.items():
-            rows, epochs = (
-                self.stocks * len(self.panel.until(date).dates),
-                sum(model.exposures.epochs),
-            )
-            held_out = self.stocks * VALIDATION
-            cae += epochs * (
-                (rows - held_out) * (2 * first + 3 * second) + held_out * (first + second)
-            )
+        for warm, (date, model) in enumerate(self.models.items()):
+            rows = self.stocks * (len(self.panel.until(date).dates) - VALIDATION)
+            checked = rows / 2 if warm else self.stocks * VALIDATION
+            epoch = rows * (2 * first + 3 * second) + checked * (first + second)
+            cae += sum(model.exposures.epochs) * epoch
         tokens = np.ceil(np.arange(HISTORY, HISTORY + self.tested) / 16) + 2
         return {"CAE fits": cae, "chronos": 50 * tokens.sum() * 2 * 12 * 12 * 768**2}
 

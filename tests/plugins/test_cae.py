@@ -6,11 +6,12 @@ import torch
 from scipy.stats import ortho_group
 
 from factorsieve import Strategy, backtest
+from factorsieve.checks import check as faults_of
 from factorsieve_plugins import CAE
 from factorsieve_plugins.generators import cae_network
 from factorsieve_plugins.generators.cae_network import Stack, Tiles
 from factorsieve_plugins.generators.cae_training import Trainer
-from factorsieve_plugins.generators.experts import Architecture, Experts
+from factorsieve_plugins.generators.experts import SOLVING_RIDGE, Architecture, Experts
 from markets import stock_panel, stock_table
 
 
@@ -55,11 +56,14 @@ class Separate(torch.nn.Module):
         return torch.cat([block.flatten() for block in (self.encoder, *blocks)]).detach().numpy()
 
 
-@pytest.mark.parametrize("hidden", [(8,), (8, 4), (8, 6, 4)])
-def test_stacked_experts_train_as_separate_networks_would(hidden, monkeypatch):
+@pytest.mark.parametrize(
+    ("hidden", "options"),
+    [((8,), {}), ((8, 4), {"averaged": True, "check_rows": 800}), ((8, 6, 4), {})],
+)
+def test_stacked_experts_train_as_separate_networks_would(hidden, options, monkeypatch):
     monkeypatch.setitem(cae_network._CHUNK, "cpu", 400)
     architecture, (training, validation) = Architecture(5, hidden, 3), exact_tiles()
-    trainer = Trainer(architecture, 0.02, l1=1e-7, batch_size=400, max_epochs=25, patience=2)
+    trainer = Trainer(architecture, 0.02, 1e-7, 400, max_epochs=25, patience=2, **options)
     start = architecture.initial(4, rng()).astype(float)
     stacked = trainer.fit(start, training, validation, rng(1))
     assert len(set(stacked.epochs)) > 1
@@ -67,19 +71,68 @@ def test_stacked_experts_train_as_separate_networks_would(hidden, monkeypatch):
     for row, parameters, epochs in zip(start, stacked.parameters, stacked.epochs, strict=True):
         network, order = Separate(architecture, row), rng(1)
         adam = torch.optim.Adam(network.parameters(), 0.02)
-        best, least, best_epoch = copy.deepcopy(network), network.error(validation), 0
-        for epoch in range(1, 26):
-            for batch in trainer.batches(training, order):
+        best, least, best_check = copy.deepcopy(network), network.error(validation), 0
+        kept = copy.deepcopy(network) if options else network
+        for check, batches in enumerate(trainer.rounds(training, order), 1):
+            for batch in batches:
                 adam.zero_grad()
                 penalty = sum(p.abs().sum() for p in network.parameters())
                 (network.error(training.take(batch)) + 1e-7 * penalty).backward()
                 adam.step()
-            if (error := network.error(validation)) < least:
-                best, least, best_epoch = copy.deepcopy(network), error, epoch
-            if epoch - best_epoch == 2:
+                for mean, step in zip(kept.parameters(), network.parameters(), strict=True):
+                    mean.data += (step.data - mean.data) / len(batches)
+            if (error := kept.error(validation)) < least:
+                best, least, best_check = copy.deepcopy(kept), error, check
+            if check - best_check == 2:
                 break
-        assert epochs == epoch
+        assert epochs == check / (2 if options else 1)
         np.testing.assert_allclose(parameters, best.row(), atol=1e-6)
+
+
+def test_the_gradient_with_solved_factors_is_that_of_the_regressions_loss():
+    architecture, past = Architecture(5, (8, 4), 3, solves=True), stock_panel().until("2001-12")
+    batch = Tiles.of(past.periods, np.empty((23, 0)), rng(), torch.device("cpu"), torch.float64)
+    parameters = torch.tensor(architecture.initial(2, rng()), dtype=torch.float64)
+    gradient = Stack(architecture, parameters, Tiles(*(p.double() for p in batch))).gradient()
+
+    loss, blocks = 0, architecture.blocks(parameters.requires_grad_())[1:]
+    for first, second, last in zip(*blocks, strict=True):
+        for period in past.periods:
+            z, r = torch.tensor(period.section.ranked).double(), torch.tensor(period.returns)
+            h = (z @ first.T).relu() @ second[:, :-1].T + second[:, -1]
+            beta, ridge = h.relu() @ last[:, :-1].T + last[:, -1], SOLVING_RIDGE * len(r)
+            f = torch.linalg.solve(beta.T @ beta + ridge * torch.eye(3), beta.T @ r)
+            loss += (r - beta @ f).square().sum() + ridge * f @ f
+    (loss / batch.known.sum()).backward()
+    torch.testing.assert_close(gradient, parameters.grad, atol=1e-8, rtol=1e-4)
+
+
+def test_solved_factors_find_a_factor_that_no_linear_portfolio_earns():
+    table, draw = stock_table(assets=200, periods=72), rng(1)
+    loading = table.groupby("date")["c1"].rank(pct=True).sub(0.5).abs() * 4 - 1
+    factor = draw.normal(0, 0.05, 72)[table["date"].factorize()[0]]
+    panel = stock_panel(
+        table.assign(next_return=loading * factor + draw.normal(0, 0.02, len(table)))
+    )
+    explained = {}
+    for source in ("managed", "loadings"):
+        cae = CAE(factors=1, experts=2, hidden=(8,), factors_from=source, learning_rate=0.02)
+        result = backtest(panel, {"s": Strategy(generator=cae)}, start="2005", explain=True)
+        explained[source] = result.r_squared().loc["s", "total"]
+    # The true model explains (0.05²/3) / (0.05²/3 + 0.02²), about two thirds.
+    assert explained["managed"] < 0.2 < 0.5 < explained["loadings"]
+
+
+def test_solved_factors_keep_the_generators_contract():
+    assert not faults_of(CAE(factors=3, experts=2, max_epochs=3, factors_from="loadings"))
+
+
+def test_a_sample_of_rows_takes_the_same_number_from_each_period():
+    past = stock_panel().until("2001-12")
+    managed = past.managed_returns(0.1).to_numpy()
+    sample = Tiles.of(past.periods, managed, rng(), torch.device("cpu"), torch.float32, 600)
+    assert sample.known.all()
+    np.testing.assert_allclose(sample.managed, managed.repeat(2, axis=0), rtol=1e-6)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -129,10 +182,11 @@ def test_it_explains_returns_out_of_sample_and_a_warm_start_is_quicker():
 
 def test_more_factors_than_characteristics_gives_the_managed_portfolios_answer():
     """Twelve factors span the five managed portfolios, so their tangency portfolio is the same."""
+    cae = CAE(factors=12, experts=2, max_epochs=2)
     pair = {
-        "cae": Strategy(generator=CAE(factors=12, experts=2, max_epochs=2), selector="all"),
+        "cae": Strategy(generator=cae, selector="all"),
         "managed": Strategy(generator="managed", selector="all"),
-        "adaptive": Strategy(generator=CAE(factors=12, experts=2, max_epochs=2)),
+        "adaptive": Strategy(generator=cae, selector="adaptive"),
     }
     result = backtest(stock_panel(), pair, start="2002")
     assert result.returns.corr().loc["cae", "managed"] > 0.99

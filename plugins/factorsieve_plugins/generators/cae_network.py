@@ -2,7 +2,9 @@
 
 All experts see the same rows, so their first layers, most of the work, are one matrix product.
 Rows come in tiles of one period each: βᵀf is then hᵀ(W_lastᵀf), with the bracket computed once
-a tile, and every batch has the same shape whatever the number of assets.
+a tile, and every batch has the same shape whatever the number of assets. A network without an
+encoder solves each tile's factors by ridge regression on its loadings. They are then optimal, so
+the gradient can treat them as given.
 """
 
 from collections.abc import Sequence
@@ -14,11 +16,13 @@ from torch import Tensor
 
 from factorsieve import Floats, Period
 from factorsieve_plugins.devices import linear, relu, sign_bits
-from factorsieve_plugins.generators.experts import Architecture
+from factorsieve_plugins.generators.experts import SOLVING_RIDGE, Architecture
 from factorsieve_plugins.memory import affordable
 
 # Rows × experts whose activations fit a processor's cache; a GPU wants far more at a time.
 _CHUNK = {"cpu": 26_000, "cuda": 4_000_000}
+# Enough assets for a regression on the loadings, and few enough for a batch to mix periods.
+_SOLVED_TILE = 512
 
 
 class Tiles(NamedTuple):
@@ -37,18 +41,29 @@ class Tiles(NamedTuple):
         rng: np.random.Generator,
         device: torch.device,
         dtype: torch.dtype,
+        most_rows: int | None = None,
     ) -> "Tiles":
-        """Deal each period's assets at random into tiles, leaving out missing returns."""
+        """Deal each period's assets at random into tiles, leaving out missing returns.
+
+        `managed` has no columns where factors are solved, which takes larger tiles. With
+        `most_rows`, each period gives an equal share of them, in whole tiles.
+        """
         present = [rng.permutation(np.flatnonzero(~np.isnan(p.returns))) for p in periods]
-        size = 64 if np.mean([len(rows) for rows in present]) >= 512 else 16
+        lengths = [len(rows) for rows in present]
+        size = 64 if np.mean(lengths) >= 512 else 16
+        if not managed.shape[1]:
+            size = -(-max(lengths) // -(-max(lengths) // _SOLVED_TILE))
+        if most_rows and most_rows < sum(lengths):
+            present = [rows[: size * -(-most_rows // (len(periods) * size))] for rows in present]
         counts = np.array([-(-len(rows) // size) for rows in present])
-        z = torch.zeros(counts.sum() * size, managed.shape[1], dtype=dtype, device=device)
+        width = len(periods[0].section.columns)
+        z = torch.zeros(counts.sum() * size, width, dtype=dtype, device=device)
         returns, known = np.zeros((2, len(z)), dtype=np.float32)
         for period, rows, start in zip(
             periods, present, size * (counts.cumsum() - counts), strict=True
         ):
             place = slice(start, start + len(rows))
-            z[place] = torch.tensor(period.section.ranked, device=device).to(dtype)[rows]
+            z[place] = torch.from_numpy(period.section.ranked.take(rows, axis=0)).to(device)
             returns[place], known[place] = period.returns[rows], 1
         return Tiles(
             z.view(-1, size, z.shape[1]),
@@ -72,7 +87,10 @@ class Stack:
         self.middle = [
             (layer[..., :-1].to(dtype).contiguous(), layer[..., -1:].to(dtype)) for layer in middle
         ]
-        self.factors = linear(encoder.flatten(0, 1), batch.managed).view(*encoder.shape[:2], -1)
+        if architecture.solves:
+            self.factors = parameters.new_zeros(*encoder.shape[:2], len(batch.z))
+        else:
+            self.factors = linear(encoder.flatten(0, 1), batch.managed).view(*encoder.shape[:2], -1)
         readout = (self.last.mT @ self.factors)[..., None]
         self.slopes, self.intercepts = readout[:, :-1].to(dtype), readout[:, -1]
         step = max(
@@ -105,8 +123,9 @@ class Stack:
             z = self.batch.z[chunk].flatten(0, 1)
             d_first += linear(delta.flatten(0, 1), z.T).view(d_first.shape)
         d_last += self.factors @ d_readout.mT
-        d_factors = (self.last @ d_readout).flatten(0, 1)
-        d_encoder += linear(d_factors, self.batch.managed.T).view(d_encoder.shape)
+        if not self.architecture.solves:
+            d_factors = (self.last @ d_readout).flatten(0, 1)
+            d_encoder += linear(d_factors, self.batch.managed.T).view(d_encoder.shape)
         return gradient.mul_(2 / self.batch.known.sum())
 
     def _forward(self, chunk: slice) -> tuple[list[Tensor], Tensor]:
@@ -116,8 +135,25 @@ class Stack:
         hidden = [relu(first.view(self.experts, -1, first.shape[1]))]
         for weight, bias in self.middle:
             hidden.append(relu(torch.baddbmm(bias, weight, hidden[-1])))
-        fitted = (torch.unflatten(hidden[-1], 2, known.shape) * self.slopes[:, :, chunk]).sum(1)
+        units = torch.unflatten(hidden[-1], 2, known.shape)
+        if self.architecture.solves:
+            self._solve(chunk, units)
+        fitted = (units * self.slopes[:, :, chunk]).sum(1)
         return hidden, (self.intercepts[:, chunk] - returns).add_(fitted).mul_(known)
+
+    def _solve(self, chunk: slice, units: Tensor) -> None:
+        """Set each tile's factors to (βᵀβ/n + ρI)⁻¹βᵀr/n."""
+        _, returns, known, _ = self.batch.take(chunk)
+        ones = known.expand(self.experts, 1, -1, -1)
+        h = torch.cat([units * known, ones], 1).transpose(1, 2).to(self.last.dtype)
+        last = self.last[:, None]
+        gram = last @ (h @ h.mT) @ last.mT
+        gram.diagonal(dim1=2, dim2=3).add_(SOLVING_RIDGE * known.sum(1, keepdim=True))
+        targets = last @ (h @ returns[..., None].to(h.dtype))
+        factors = torch.linalg.solve_ex(gram, targets).result[..., 0].mT
+        readout = (self.last.mT @ factors)[..., None]
+        self.factors[..., chunk] = factors
+        self.slopes[:, :, chunk], self.intercepts[:, chunk] = readout[:, :-1], readout[:, -1]
 
 
 def _gate(delta: Tensor, activations: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The parameters of many conditional autoencoders, and how they are averaged."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
 
 _Stack = TypeVar("_Stack", Floats, "torch.Tensor")
 
+# ρ where factors are solved from the loadings. It fixes the loadings' scale, which L1 would
+# otherwise shrink to nothing at no cost.
+SOLVING_RIDGE = 1e-3
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -26,23 +31,27 @@ class Architecture:
     inputs: int
     hidden: tuple[int, ...]
     factors: int
+    solves: bool = False
+    """Factors come from a regression on the loadings, and the encoder is empty."""
 
     @property
     def shapes(self) -> list[tuple[int, int]]:
         widths = [*self.hidden, self.factors]
         later = [(out, into + 1) for into, out in pairwise(widths)]
-        return [(self.factors, self.inputs), (self.hidden[0], self.inputs), *later]
+        encoder = self.factors, 0 if self.solves else self.inputs
+        return [encoder, (self.hidden[0], self.inputs), *later]
 
     def blocks(self, stack: _Stack) -> list[_Stack]:
         """Views of experts × parameters, each as experts × outputs × inputs."""
         blocks, start = [], 0
         for shape in self.shapes:
-            blocks.append(stack[:, start : (start := start + math.prod(shape))].reshape(-1, *shape))
+            block = stack[:, start : (start := start + math.prod(shape))]
+            blocks.append(block.reshape(len(stack), *shape))
         return blocks
 
     def initial(self, experts: int, rng: np.random.Generator) -> Floats:
         """Uniform on ±1/√inputs, as PyTorch starts a linear layer."""
-        bounds = np.concatenate([np.full(out * into, into**-0.5) for out, into in self.shapes])
+        bounds = np.concatenate([np.full(out * into, into) for out, into in self.shapes]) ** -0.5
         return np.asarray(bounds * rng.uniform(-1, 1, (experts, len(bounds))), dtype=np.float32)
 
 
@@ -52,17 +61,23 @@ class Experts:
 
     architecture: Architecture
     parameters: Floats
-    epochs: tuple[int, ...]
+    epochs: tuple[float, ...]
     """How long each expert trained, its patience included."""
 
     def __call__(self, z: Floats) -> Floats:
+        encoders = self.architecture.blocks(self.parameters)[0]
         total = np.zeros(z.shape)
-        for encoder, first, *later in zip(*self.architecture.blocks(self.parameters), strict=True):
+        for loadings, encoder in zip(self.loadings(z), encoders, strict=True):
+            total += loadings @ encoder
+        return total / len(self.parameters)
+
+    def loadings(self, z: Floats) -> Iterator[Floats]:
+        """Each expert's β(Z), assets × K."""
+        for _, first, *later in zip(*self.architecture.blocks(self.parameters), strict=True):
             h = z @ first.T
             for layer in later:
                 h = np.maximum(h, 0) @ layer[:, :-1].T + layer[:, -1]
-            total += h @ encoder
-        return total / len(self.parameters)
+            yield h
 
     def aligned_encoder(self, managed_returns: Floats) -> Floats:
         """The mean W, after orthogonal Procrustes has turned the factor histories to agree.

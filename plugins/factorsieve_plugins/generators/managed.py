@@ -13,6 +13,12 @@ from factorsieve import Factors, Floats, Generator, InputError, Panel
 from factorsieve_plugins.generators.normalisation import unit_gross_scales
 
 
+def shrunk_covariance(returns: Floats, shrinkage: float) -> Floats:
+    """S + mI: the sample covariance, plus a multiple of its median variance."""
+    sample = np.atleast_2d(np.cov(returns, rowvar=False))
+    return np.asarray(sample + shrinkage * np.median(np.diag(sample)) * np.eye(len(sample)))
+
+
 @dataclass(frozen=True)
 class ManagedModel:
     """Factors f = W·x of the managed returns x. Every date's history comes from this one W."""
@@ -31,11 +37,7 @@ class ManagedModel:
 
         @cache
         def spread() -> Floats:
-            """S + mI: the covariance of x, plus its median variance."""
-            sample = np.cov(x, rowvar=False)
-            return np.asarray(
-                sample + self.shrinkage * np.median(np.diag(sample)) * np.eye(len(sample))
-            )
+            return shrunk_covariance(x, self.shrinkage)
 
         @cache
         def slopes() -> Floats:
