@@ -16,8 +16,8 @@ DEFAULTS: dict[str, Any] = {
     "generator": "cae",
     "forecaster": "bootstrap",
     "ranker": "uncertainty",
-    "selector": "adaptive",
-    "allocator": "tangency",
+    "selector": "cautious",
+    "allocator": "sparse_tangency",
     "combiner": "tangency",
 }
 
@@ -125,4 +125,6 @@ def recommended(
         "window": "expanding",
         "refit_every": 1,
     }
-    return {**members, "ensemble": Ensemble(members=tuple(members)), "control": Strategy(**control)}
+    # The members are too alike for their past returns to tell them apart.
+    mix: dict[str, Any] = {"members": tuple(members), "combiner": "equal_weight"}
+    return {**members, "ensemble": Ensemble(**mix), "control": Strategy(**control)}

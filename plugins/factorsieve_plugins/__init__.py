@@ -4,6 +4,7 @@ from factorsieve_plugins.allocators.exposures import Exposure
 from factorsieve_plugins.allocators.mean_variance import MeanVariance
 from factorsieve_plugins.allocators.min_variance import MinVariance
 from factorsieve_plugins.allocators.plain import EqualWeight, ValueWeight
+from factorsieve_plugins.allocators.sparse_tangency import SparseTangency
 from factorsieve_plugins.allocators.tangency import Tangency
 from factorsieve_plugins.combiners.mixes import EqualMix, MinVarianceMix, TangencyMix
 from factorsieve_plugins.covariances.blend import Blend
@@ -25,6 +26,7 @@ from factorsieve_plugins.generators.pca import PCA
 from factorsieve_plugins.generators.sparse_pca import SparsePCA
 from factorsieve_plugins.rankers.scores import Random, Uncertainty, Volatility
 from factorsieve_plugins.selectors.adaptive import Adaptive
+from factorsieve_plugins.selectors.cautious import Cautious
 from factorsieve_plugins.selectors.fixed import All, Fixed
 
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "AsymmetricAE",
     "Blend",
     "Bootstrap",
+    "Cautious",
     "Chronos",
     "EqualMix",
     "EqualWeight",
@@ -54,6 +57,7 @@ __all__ = [
     "RankAE",
     "SampleCovariance",
     "SparsePCA",
+    "SparseTangency",
     "SymmetricAE",
     "Tangency",
     "TangencyMix",

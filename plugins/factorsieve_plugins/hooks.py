@@ -40,6 +40,7 @@ def factorsieve_rankers() -> dict[str, type]:
 @hookimpl
 def factorsieve_allocators() -> dict[str, type]:
     return {
+        "sparse_tangency": built_in.SparseTangency,
         "tangency": built_in.Tangency,
         "min_variance": built_in.MinVariance,
         "mean_variance": built_in.MeanVariance,
@@ -61,7 +62,12 @@ def factorsieve_covariances() -> dict[str, type]:
 
 @hookimpl
 def factorsieve_selectors() -> dict[str, type]:
-    return {"adaptive": built_in.Adaptive, "fixed": built_in.Fixed, "all": built_in.All}
+    return {
+        "cautious": built_in.Cautious,
+        "adaptive": built_in.Adaptive,
+        "fixed": built_in.Fixed,
+        "all": built_in.All,
+    }
 
 
 @hookimpl

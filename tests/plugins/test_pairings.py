@@ -11,7 +11,8 @@ from markets import month_ends, returns_panel, stock_panel, stock_table
 QUICK = {"factors": 3, "max_epochs": 3, "experts": 2, "alphas": [0.5, 1]}
 COVARIANCES = ["factor", "sample", "linear_shrinkage", "nonlinear_shrinkage", "blend"]
 ALLOCATORS = {
-    **{name: name for name in ("tangency", "mean_variance", "equal_weight", "value_weight")},
+    **{name: name for name in ("tangency", "sparse_tangency", "mean_variance")},
+    **{name: name for name in ("equal_weight", "value_weight")},
     **{name: {"use": "min_variance", "covariance": name} for name in COVARIANCES},
     "long_only": {"use": "min_variance", "long_only": True},
 }
@@ -28,7 +29,7 @@ def test_it_runs_with_every_allocator(entry):
     strategies = {
         name: Strategy(**common, allocator=allocator)
         for name, allocator in ALLOCATORS.items()
-        if name != "tangency" or "portfolios" in generator.provides
+        if "tangency" not in name or "portfolios" in generator.provides
     }
     result = backtest(
         stock_panel(table, factors=observed), strategies, start="2003-08", refit_every=4

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 from factorsieve import Strategy, backtest
-from factorsieve_plugins import Adaptive, Fixed
+from factorsieve_plugins import Adaptive, Cautious, Fixed
 from markets import stock_panel
 
 
@@ -56,3 +56,22 @@ def test_fixed_and_all_keep_one_record():
     assert result.kappa.drop_duplicates().values.tolist() == [[2, 5, 5]]
     assert list(result.record("two").columns) == [2]
     assert set(result.repairs.query("source.str.contains('fixed')")["strategy"]) == {"many"}
+
+
+def record_with_lead(lead, periods=48):
+    """κ = 1 and κ = 3 are uncorrelated with unit variance, and κ = 3 has no premium."""
+    first, last = np.resize([1, -1], periods), np.resize([1, 1, -1, -1], periods)
+    return pd.DataFrame({1: first + lead, 2: np.zeros(periods), 3: last})
+
+
+def test_cautious_drops_factors_only_for_a_lead_beyond_its_standard_error():
+    # The lead equals its standard error √((2 + lead²/2)/48) at 0.2052.
+    assert Cautious().select(record_with_lead(0.20), None)[0] == 3
+    assert Cautious().select(record_with_lead(0.21), None)[0] == 1
+    assert Cautious(margin=2).select(record_with_lead(0.21), None)[0] == 3
+
+
+def test_cautious_keeps_all_on_a_short_record_and_among_equals():
+    assert Cautious().select(record_with_lead(5, periods=11), None)[0] == 3
+    same = pd.DataFrame(dict.fromkeys([1, 2, 3], record_with_lead(1)[1]))
+    assert Cautious(margin=0).select(same, None)[0] == 3

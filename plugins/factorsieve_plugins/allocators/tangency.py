@@ -1,5 +1,6 @@
 """The tangency portfolio of the chosen factors."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,17 +22,23 @@ from factorsieve import (
 from factorsieve_plugins.invertible import invertible
 
 
-class Tangency(Allocator):
-    """Factor weights Σ⁻¹μ, traded through the factors' portfolios at a fixed gross exposure."""
+class OnTangency(Allocator):
+    """An allocator that starts from the factor weights Σ⁻¹μ."""
 
     gross: PositiveFloat = 2.0
     """Σ|weight|. The weights are never divided by their sum, which is often negative."""
     max_positions: PositiveInt | None = 300
-    """Keep the largest positions in size; ties go by asset name."""
-    equal_legs: bool = False
-    """Give the long and the short side half of the gross exposure each."""
+    """The most assets to hold."""
     jitter: PositiveFloat = 1e-4
     """The share of the mean variance that is added to the diagonal of a singular Σ."""
+
+    @abstractmethod
+    def expected_returns(self, factors: Factors, forecast: Forecast) -> Floats:
+        """μ, in the order of the factors' names."""
+
+    @abstractmethod
+    def targets(self, weights: Floats) -> Floats:
+        """The targets, from the assets × κ of `tangencies`."""
 
     @property
     def needs(self) -> frozenset[Need]:
@@ -54,11 +61,17 @@ class Tangency(Allocator):
         order: pd.Index,
         kappas: Sequence[int],
     ) -> pd.DataFrame:
+        table = self.tangencies(factors, forecast, order, kappas)
+        return pd.DataFrame(self.targets(table.to_numpy()), table.index, table.columns, copy=False)
+
+    def tangencies(
+        self, factors: Factors, forecast: Forecast, order: pd.Index, kappas: Sequence[int]
+    ) -> pd.DataFrame:
+        """Σ⁻¹μ through the factors' portfolios, not yet scaled: assets by name × κ."""
         portfolios = factors.portfolios
         if not portfolios.index.is_monotonic_increasing:
             portfolios = portfolios.sort_index()
         weights = portfolios.to_numpy() @ self._factor_weights(factors, forecast, order, kappas)
-        weights = self._scale(keep_largest(weights, self.max_positions))
         return pd.DataFrame(weights, portfolios.index, list(kappas), copy=False)
 
     def _factor_weights(
@@ -78,11 +91,23 @@ class Tangency(Allocator):
             among = moving.cumsum()[used] - 1
             covariance = invertible(covariance, self.jitter)[np.ix_(among, among)]
             inverse = np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))
-            means = forecast.center.to_numpy()[forecast.center.index.get_indexer(factors.names)]
+            means = self.expected_returns(factors, forecast)
             weights[used, 1:] = np.cumsum(inverse.T * (inverse @ means[used]), axis=1)
         return weights[:, moving[ranked].cumsum()[np.asarray(kappas) - 1]]
 
-    def _scale(self, weights: Floats) -> Floats:
+
+class Tangency(OnTangency):
+    """Factor weights Σ⁻¹μ, traded through the factors' portfolios at a fixed gross exposure."""
+
+    equal_legs: bool = False
+    """Give the long and the short side half of the gross exposure each."""
+
+    def expected_returns(self, factors: Factors, forecast: Forecast) -> Floats:
+        return forecast.center.to_numpy()[forecast.center.index.get_indexer(factors.names)]
+
+    def targets(self, weights: Floats) -> Floats:
+        """The largest positions in size; ties go by asset name."""
+        weights = keep_largest(weights, self.max_positions)
         if self.equal_legs:
             longs, shorts = np.maximum(weights, 0), np.minimum(weights, 0)
             one_sided = longs.any(axis=0) != shorts.any(axis=0)
