@@ -24,17 +24,17 @@ until = "2014-12"
 trials = 50
 
 [tune.space]
-"*.selector.lookback" = { low = 6, high = 36 }
-"*.selector.inertia" = { low = 0.1, high = 10.0, log = true }
+"*.selector.margin" = { low = 0.0, high = 3.0 }
+"*.allocator.trust" = { low = 0.01, high = 1.0, log = true }
 "*.allocator.max_positions" = { low = 100, high = 500 }
-"*.allocator.equal_legs" = [true, false]
 """
 
 
-def spelt_out(selector="adaptive", combiner="tangency"):
+def spelt_out(selector="cautious", combiner="equal_weight"):
     tables = [f'[strategies.{m}]\nforecaster = "{m}"\nselector = "{selector}"\n' for m in MEMBERS]
     tables.append(
         '[strategies.control]\ngenerator = "managed"\nselector = "all"\nrefit_every = 1\n'
+        'allocator = "tangency"\n'
     )
     tables.append(f'[ensembles.ensemble]\nmembers = {list(MEMBERS)}\ncombiner = "{combiner}"\n')
     return STUDY + "".join(tables)
@@ -63,7 +63,7 @@ def main(data, folder):
     timed("repeated", STUDY)
     timed("another cost", STUDY.replace("= 10", "= 30"))
     timed("another selector", spelt_out(selector="fixed"))
-    timed("another combiner", spelt_out(combiner="equal_weight"))
+    timed("another combiner", spelt_out(combiner="tangency"))
     known_on("2017-12-31")
     timed("one more month", STUDY)
     before, after = (Result.load(folder / name).positions for name in ("first", "one more month"))

@@ -11,12 +11,13 @@ from premia import FACTORS, MARKETS, PRICED, selection_study
 
 parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
 parser.add_argument("--allocator", help="a registered name; by default that of Strategy")
+parser.add_argument("--selector", help="likewise")
 parser.add_argument("--market", choices=MARKETS, action="append", help="by default all")
 parser.add_argument("--seeds", type=int, default=20, help="seeds 0, 1, ... of each market (20)")
 parser.add_argument("--premium", type=float, default=0.4, help="monthly Sharpe ratio (0.4)")
 parser.add_argument("--draws", type=int, default=39, help="random rankings (39)")
 options = parser.parse_args()
-parts = {"allocator": options.allocator} if options.allocator else {}
+parts = {kind: name for kind in ("allocator", "selector") if (name := getattr(options, kind))}
 
 print(f"{PRICED} of {FACTORS} factors are priced; {options.draws} draws; medians over the seeds")
 for market in options.market or MARKETS:

@@ -35,7 +35,7 @@ def premium_market(market, seed, premium, assets=200, periods=180):
 
 
 def selection_study(market, seed, premium, draws, **parts):
-    """Adaptive selection's row of `Result.controls`, with what it kept on the average date."""
+    """A strategy's row of `Result.controls`, with what it kept on the average date."""
     panel, priced = premium_market(market, seed, premium)
     strategy = Strategy(generator="managed", **parts)
     result = backtest(panel, {"s": strategy}, cost_bps=10, seed=seed, controls=draws)

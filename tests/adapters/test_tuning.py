@@ -14,7 +14,7 @@ from factorsieve_adapters import LocalWorkers, read_experiment, tune
 from factorsieve_adapters.cli import main
 from markets import month_ends, returns_panel, stock_panel, stock_table
 
-ONE = {"s": Strategy(generator="managed")}
+ONE = {"s": Strategy(generator="managed", selector="adaptive", allocator="tangency")}
 SPACE = {"s.selector.lookback": {"low": 3, "high": 12}, "s.allocator.max_positions": [10, 30, None]}
 STUDY = """
 data = { path = "stocks.parquet", kind = "forward_returns", asset = "asset", value = "next_return" }
@@ -102,7 +102,7 @@ def test_a_killed_process_leaves_no_trial_running(tmp_path):
 def test_two_processes_share_a_study(file, tmp_path):
     command = [sys.executable, "-m", "factorsieve_adapters", "tune", str(file), "--out", "shared"]
     command += ["--set", "tune.trials=20", "--set", "strategies.a.forecaster=bootstrap"]
-    file.write_text(STUDY.replace("a.forecaster.window", "a.selector.lookback"))
+    file.write_text(STUDY.replace("a.forecaster.window", "a.selector.margin"))
     processes = [subprocess.Popen(command, cwd=tmp_path) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
     backend = optuna.storages.journal.JournalFileBackend(str(tmp_path / "shared/study.journal"))
@@ -131,7 +131,8 @@ def test_each_objective_picks_its_own_best(objective):
 
 
 def test_on_pure_noise_nothing_is_discovered():
-    strategies = {"s": Strategy(generator="pca", ranker="random", selector="fixed", refit_every=99)}
+    parts = {"generator": "pca", "ranker": "random", "selector": "fixed", "allocator": "tangency"}
+    strategies = {"s": Strategy(**parts, refit_every=99)}
     space = {"s.ranker.draw": {"low": 0, "high": 10**6}, "s.selector.kappa": [1, 2]}
     found = []
     for seed in range(5):

@@ -148,7 +148,7 @@ class Mine(Forecaster):
 SCRIPT = """
 from factorsieve import Strategy, backtest
 from markets import stock_panel
-mine = {"s": Strategy(generator="managed", forecaster="mine:Mine")}
+mine = {"s": Strategy(generator="managed", forecaster="mine:Mine", allocator="tangency")}
 print(backtest(stock_panel(), mine, start="2004", cache="cache").returns["s"].item())
 """
 

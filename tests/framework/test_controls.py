@@ -25,11 +25,12 @@ from markets import assert_same, returns_panel, stock_panel, stock_table
 from premia import selection_study
 
 SETTINGS = {"start": "2001-07", "cost_bps": 20, "seed": 3}
+ADAPTIVE = {"selector": "adaptive"}
 EVIDENCE = ("control_returns", "squares", "importances")
 
 
 def strategy(**parts):
-    return Strategy(**{"generator": "managed", "allocator": "tangency"} | parts)
+    return Strategy(**{"generator": "managed", "allocator": "tangency"} | ADAPTIVE | parts)
 
 
 def returns_of(result, name="s"):
@@ -257,7 +258,9 @@ def test_controls_are_saved_and_do_not_hinder_combining_or_the_audit(panel, resu
 
 
 def studies(market):
-    return pd.DataFrame(selection_study(market, s, 0.8, 19, allocator="tangency") for s in range(3))
+    return pd.DataFrame(
+        selection_study(market, s, 0.8, 19, allocator="tangency", **ADAPTIVE) for s in range(3)
+    )
 
 
 def test_where_only_calm_factors_are_priced_selection_finds_them():

@@ -41,7 +41,7 @@ class Fits:
         ({"generator": {"factors": 5}}, "under 'use'"),
         ({"generator": CAE}, r"instance, CAE\(\)"),
         ({"generator": Bootstrap()}, "Expected a generator"),
-        ({"generator": "none"}, "'tangency' needs factors"),
+        ({"generator": "none"}, "'sparse_tangency' needs factors"),
         ({"generator": "nowhere:Model"}, "cannot be imported"),
         ({"generater": "cae"}, "Did you mean 'generator'"),
         ({"allocator": "tangent"}, "^allocator: There is no allocator .* 'tangency'\\?$"),

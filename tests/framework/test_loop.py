@@ -16,7 +16,12 @@ def strategies():
     cae = CAE(factors=6, experts=2, max_epochs=3)
     return recommended(cae, Chronos(model="amazon/chronos-bolt-tiny")) | {
         "pca": Strategy(generator=PCA(factors=3), ranker="random", window=18, refit_every=4),
-        "paper": Strategy(generator=cae, forecaster=QuantileBoost(pooled=False, trees=3)),
+        "paper": Strategy(
+            generator=cae,
+            forecaster=QuantileBoost(pooled=False, trees=3),
+            selector="adaptive",
+            allocator="tangency",
+        ),
         "large": Strategy(generator="managed", universe={"largest": 30, "by": "c1"}),
         "equal": Strategy(allocator="equal_weight"),
         "all": Ensemble(members=["pca", "ensemble", "equal"], max_positions=20),
@@ -88,10 +93,10 @@ def test_returns_follow_from_the_saved_weights(result, tmp_path):
 
 
 def test_the_record_of_the_chosen_kappa_is_what_the_strategy_earned(result):
-    record, kappa = result.record("bootstrap"), result.kappa["bootstrap"]
+    record, kappa = result.record("paper"), result.kappa["paper"]
     assert list(record.columns) == [1, 2, 3, 4, 5, 6]
     chosen = record.to_numpy()[np.arange(len(record)), kappa - 1]
-    np.testing.assert_allclose(chosen, result.gross_returns["bootstrap"], atol=1e-14)
+    np.testing.assert_allclose(chosen, result.gross_returns["paper"], atol=1e-14)
 
 
 def test_a_saved_result_loads_whole(result, tmp_path):
@@ -174,7 +179,7 @@ def test_an_outside_generator_sees_later_dates_only_by_choice(allowed, batches):
 def test_the_number_of_factors_may_change():
     table = returns_table(assets=6)
     table.iloc[:20, 2:] = np.nan
-    strategy = Strategy(generator=PCA(factors=4), window=12)
+    strategy = Strategy(generator=PCA(factors=4), selector="adaptive", window=12)
     result = backtest(returns_panel(table), {"s": strategy}, start="2001-02")
     assert result.kappa["s"].iloc[0] == 1
     assert list(result.record("s").columns) == [1, 2, 3, 4]

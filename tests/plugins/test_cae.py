@@ -6,7 +6,7 @@ import torch
 from scipy.stats import ortho_group
 
 from factorsieve import Strategy, backtest
-from factorsieve.checks import check as faults_of
+from factorsieve.checks import conformance_test
 from factorsieve_plugins import CAE
 from factorsieve_plugins.generators import cae_network
 from factorsieve_plugins.generators.cae_network import Stack, Tiles
@@ -124,7 +124,7 @@ def test_solved_factors_find_a_factor_that_no_linear_portfolio_earns():
 
 
 def test_solved_factors_keep_the_generators_contract():
-    assert not faults_of(CAE(factors=3, experts=2, max_epochs=3, factors_from="loadings"))
+    conformance_test(CAE(factors=3, experts=2, max_epochs=1, factors_from="loadings"))()
 
 
 def test_a_sample_of_rows_takes_the_same_number_from_each_period():
