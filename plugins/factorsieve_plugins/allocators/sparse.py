@@ -66,8 +66,13 @@ class _Dual:
             value = y @ y / 2 + gains[best].sum() + prices[-1] * (self.gross or 0.0)
             return value, np.append(y - weights[best] @ book.root[best], slack) * self.units
 
-        options = {"maxiter": iterations, "ftol": 1e-12, "gtol": 1e-7}
-        found = minimize(dual, start / self.units, jac=True, method="L-BFGS-B", options=options)
+        found = minimize(
+            dual,
+            start / self.units,
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": iterations, "ftol": 1e-12, "gtol": 1e-7},
+        )
         return np.asarray(found.x * self.units)
 
     def _respond(self, book: Book, prices: Floats) -> tuple[Floats, Floats]:
