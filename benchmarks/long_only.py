@@ -128,9 +128,14 @@ CASES = {
     "dense": (2000, {"dense cvxpy": with_dense_cvxpy}, 34),
 }
 
+
+def run(cases):
+    with threadpool_limits(1):
+        for case in cases:
+            compare(*CASES[case])
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--case", action="append", choices=CASES)
-    with threadpool_limits(1):
-        for case in parser.parse_args().case or CASES:
-            compare(*CASES[case])
+    run(parser.parse_args().case or CASES)

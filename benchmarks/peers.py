@@ -2,8 +2,8 @@
 
 python benchmarks/peers.py [--scale 0.1]
 
-It needs Python 3.12 and `pip install ml4t-models scikit-learn`. A peer's total is extrapolated
-from a sample of the study's own work. long_only.py does the same for skfolio and PyPortfolioOpt.
+It needs Python 3.12, `pip install ml4t-models`, and the peers that long_only.py names. A peer's
+total is extrapolated from a sample of the study's own work.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import warnings
 from collections import Counter
 
 import lightgbm
+import long_only
 import numpy as np
 import pandas as pd
 import torch
@@ -227,6 +228,7 @@ def main():
     note = "extrapolated; the peers are charged for fits and forecasts only"
     show("the whole study", peer, study.seconds.total(), note)
     ipca(study)
+    long_only.run(["libraries"])
 
 
 if __name__ == "__main__":

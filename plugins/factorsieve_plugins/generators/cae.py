@@ -25,7 +25,8 @@ class CAE(OnDevice, OnManagedPortfolios):
     """Conditional autoencoder: loadings are a network of the characteristics."""
 
     factors: PositiveInt | None = None
-    """K. By default one for each managed portfolio, so that none is lost. The paper has 50."""
+    """K. By default one for each managed portfolio, so that none is lost, or with factors from
+    the loadings, one for each unit of the last layer. The paper has 50."""
     experts: PositiveInt = 8
     """Networks trained from different starting points. The paper has 50."""
     hidden: tuple[PositiveInt, ...] = Field(default=(32, 16), min_length=1)
@@ -87,7 +88,7 @@ class CAE(OnDevice, OnManagedPortfolios):
         def tiles(part: slice, most_rows: int | None = None) -> Tiles:
             return Tiles.of(periods[part], encoded[part], rng, *self.placement(), most_rows)
 
-        count = self.factors or managed.shape[1]
+        count = self.factors or (self.hidden[-1] if solves else managed.shape[1])
         architecture = Architecture(managed.shape[1], self.hidden, count, solves)
         trainer = Trainer(
             architecture,
