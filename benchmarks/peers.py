@@ -182,12 +182,14 @@ def boosting(study, count=12):
             spent, forecast = timed(scheme.forecast, history, rng())
             seconds[name] += spent * study.tested / count
             quantiles[name] = forecast.quantiles.to_numpy()
+        training, predictor = timed(QuantileBoost().train, history, rng())
+        forecasting = timed(predictor.forecast, history, rng())[0]
+        seconds["pooled"] += (training * len(study.models) + forecasting * study.tested) / count
         for name, values in quantiles.items():
             miss = outcome - values
             losses[name] += (miss * (np.array(LEVELS)[:, None] - (miss < 0))).mean()
-    seconds["pooled"] = study.seconds["quantile_boost"]
     for name in (*schemes, "pooled"):
-        work = "pooled, with its whole strategy" if name == "pooled" else f"per factor, {name}"
+        work = "pooled" if name == "pooled" else f"per factor, {name}"
         note = (
             f"extrapolated; our pinball loss is {losses[name] / losses['peer']:.3f} of the peer's"
         )
