@@ -146,13 +146,12 @@ def test_the_gradient_agrees_across_devices_and_precisions(device, dtype, tolera
 
 
 @pytest.mark.gpu
-def test_a_fit_on_the_gpu_repeats_and_agrees_with_the_cpu():
+@pytest.mark.parametrize("source", ["managed", "loadings"])
+def test_a_fit_on_the_gpu_repeats_and_agrees_with_the_cpu(source):
     past = stock_panel().until("2002-12")
     settings = {"factors": 4, "experts": 3, "max_epochs": 4, "precision": "float32"}
-    cpu, gpu, again = (
-        CAE(device=device, **settings).fit(past, None, rng()).weights.to_numpy()
-        for device in ("cpu", "cuda", "cuda")
-    )
+    caes = [CAE(device=d, factors_from=source, **settings) for d in ("cpu", "cuda", "cuda")]
+    cpu, gpu, again = (c.fit(past, None, rng()).factors(past).returns.to_numpy() for c in caes)
     np.testing.assert_array_equal(gpu, again)
     assert np.linalg.norm(gpu - cpu) < 0.01 * np.linalg.norm(cpu)
 
