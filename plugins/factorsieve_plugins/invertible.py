@@ -1,4 +1,4 @@
-"""Makes a covariance matrix safe to invert."""
+"""Inverts covariance and Gram matrices that may be singular."""
 
 import numpy as np
 
@@ -24,3 +24,10 @@ def invertible(covariance: Floats, jitter: float) -> Floats:
         record_repair("a singular covariance had a small multiple of its mean variance added")
         return covariance + jitter * scale * np.eye(len(covariance))
     return covariance
+
+
+def whitening(gram: Floats, cutoff: float) -> Floats:
+    """Directions that are orthonormal under `gram`, but those below `cutoff` × the largest."""
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > cutoff * values[-1]
+    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))

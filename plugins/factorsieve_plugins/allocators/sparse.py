@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factorsieve import Floats, Ints
+from factorsieve import Floats, Ints, scale_to_gross
 
 
 class Book(NamedTuple):
@@ -34,7 +34,7 @@ def sparse_optimum(book: Book, limit: int, cost: float, gross: float) -> Floats:
     if (size := np.abs(weights).sum()) and cost and book.held.any():
         costly = _Dual(book._replace(held=book.held * size / gross), limit, cost, size)
         weights, _ = costly.solve(prices)
-    return weights * gross / (np.abs(weights).sum() or 1.0)
+    return scale_to_gross(weights, gross)
 
 
 class _Dual:

@@ -10,6 +10,7 @@ from factorsieve import Factors, Floats, Forecast, Inputs, scale_to_gross
 from factorsieve_plugins.allocators.shrunk_means import shrunk_means
 from factorsieve_plugins.allocators.sparse import Book, sparse_optimum
 from factorsieve_plugins.allocators.tangency import OnTangency
+from factorsieve_plugins.invertible import whitening
 
 # An asset's own variance: in years, its half-life, its reach, and the weight of the median's.
 _HALF_LIFE, _REACH, _PRIOR = 1, 5, 0.5
@@ -77,11 +78,9 @@ def common_root(portfolios: Floats, returns: Floats, specific: float) -> Floats:
 
     A direction with less variance than `specific` has no common risk, and is left out.
     """
-    sizes, axes = np.linalg.eigh(portfolios.T @ portfolios)
-    spanned = sizes > 1e-9 * sizes[-1]
-    whitening = axes[:, spanned] / np.sqrt(sizes[spanned])
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(returns @ whitening, rowvar=False)))
+    basis = whitening(portfolios.T @ portfolios, 1e-9)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(returns @ basis, rowvar=False)))
     common = variances > specific
     return np.asarray(
-        portfolios @ (whitening @ axes[:, common] * np.sqrt(variances[common] - specific))
+        portfolios @ (basis @ axes[:, common] * np.sqrt(variances[common] - specific))
     )

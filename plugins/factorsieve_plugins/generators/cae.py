@@ -103,9 +103,9 @@ class CAE(OnDevice, OnManagedPortfolios):
         )
         warm = previous.exposures.parameters if previous else None
         start = architecture.initial(self.experts, rng) if warm is None else warm
-        held_out = slice(split, None), check_rows and -(-check_rows // 2)
+        sample = (check_rows + 1) // 2 if check_rows else None
         experts = within_memory(
-            lambda: trainer.fit(start, tiles(slice(split)), tiles(*held_out), rng)
+            lambda: trainer.fit(start, tiles(slice(split)), tiles(slice(split, None), sample), rng)
         )
         if warm is None:
             untrained = (experts.parameters == start).all(axis=1).sum()

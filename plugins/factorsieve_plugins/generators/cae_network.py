@@ -7,6 +7,7 @@ encoder solves each tile's factors by ridge regression on its loadings. They are
 the gradient can treat them as given.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -52,9 +53,10 @@ class Tiles(NamedTuple):
         lengths = [len(rows) for rows in present]
         size = 64 if np.mean(lengths) >= 512 else 16
         if not managed.shape[1]:
-            size = -(-max(lengths) // -(-max(lengths) // _SOLVED_TILE))
+            size = math.ceil(max(lengths) / math.ceil(max(lengths) / _SOLVED_TILE))
         if most_rows and most_rows < sum(lengths):
-            present = [rows[: size * -(-most_rows // (len(periods) * size))] for rows in present]
+            share = size * math.ceil(most_rows / (len(periods) * size))
+            present = [rows[:share] for rows in present]
         counts = np.array([-(-len(rows) // size) for rows in present])
         width = len(periods[0].section.columns)
         z = torch.zeros(counts.sum() * size, width, dtype=dtype, device=device)

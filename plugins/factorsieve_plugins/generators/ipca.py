@@ -23,6 +23,7 @@ from factorsieve import (
 from factorsieve_plugins.generators.managed import Managed
 from factorsieve_plugins.generators.normalisation import numbered, unit_gross_scales
 from factorsieve_plugins.generators.pca import principal_directions
+from factorsieve_plugins.invertible import whitening
 
 
 class Moments(NamedTuple):
@@ -116,7 +117,7 @@ class IPCA(Generator):
         products = np.array([moments_of(period).products[:used] for period in periods])
         if not products.any():
             raise InputError("no characteristic varies among assets that have returns. Add some.")
-        basis = _whitening(grams.mean(axis=0))
+        basis = whitening(grams.mean(axis=0), 1e-10)
         record_repair("a collinear or constant characteristic was left out", used - basis.shape[1])
         rotation = self._alternate(basis.T @ grams @ basis, products @ basis)
         lacking = self.factors - rotation.shape[1]
@@ -154,13 +155,6 @@ class IPCA(Generator):
             gamma = np.linalg.qr(solution.reshape(size, count))[0]
         record_repair("IPCA stopped at max_iterations before it had converged")
         return gamma
-
-
-def _whitening(gram: Floats) -> Floats:
-    """Combinations of the characteristics that are orthonormal under `gram`."""
-    values, vectors = np.linalg.eigh(gram)
-    kept = values > 1e-10 * values[-1]
-    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))
 
 
 def _solved(grams: Floats, rows: Floats) -> Floats:
