@@ -13,11 +13,11 @@ import torch
 from factorsieve import simulate_market
 from factorsieve_adapters import read_panel
 from factorsieve_plugins import CAE
-from factorsieve_plugins.devices import has_bfloat16
-from factorsieve_plugins.generators.adam import StackedAdam
-from factorsieve_plugins.generators.cae_network import Tiles
-from factorsieve_plugins.generators.cae_training import Trainer
-from factorsieve_plugins.generators.experts import Architecture
+from factorsieve_plugins.generators.cae.experts import Architecture
+from factorsieve_plugins.generators.cae.network import Tiles
+from factorsieve_plugins.generators.cae.training import Trainer
+from factorsieve_plugins.pytorch.adam import StackedAdam
+from factorsieve_plugins.pytorch.devices import has_bfloat16
 
 STOCKS, CHARACTERISTICS, FACTORS, BATCH = 2000, 153, 50, 10_000
 

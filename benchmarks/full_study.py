@@ -17,7 +17,7 @@ from cae_epoch import market
 
 from factorsieve import backtest, hookimpl, recommended
 from factorsieve_plugins import CAE, Chronos
-from factorsieve_plugins.devices import linear
+from factorsieve_plugins.pytorch.devices import linear
 
 HISTORY, VALIDATION = 455, 144
 

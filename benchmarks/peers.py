@@ -22,8 +22,8 @@ from full_study import VALIDATION, Study
 from ml4t.models import CAEConfig, CAEModel, CrossSectionBatch, IPCAConfig, IPCAModel
 
 from factorsieve_plugins import IPCA, QuantileBoost
-from factorsieve_plugins.devices import has_bfloat16
-from factorsieve_plugins.generators.experts import Experts
+from factorsieve_plugins.generators.cae.experts import Experts
+from factorsieve_plugins.pytorch.devices import has_bfloat16
 
 CPU, THREADS, LEVELS = torch.device("cpu"), torch.get_num_threads(), (0.05, 0.5, 0.95)
 

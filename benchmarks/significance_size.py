@@ -5,7 +5,7 @@ PYTHONPATH=tests python benchmarks/significance_size.py
 
 import numpy as np
 
-from factorsieve.significance import BLOCK_SIZES, difference
+from factorsieve.results.significance import BLOCK_SIZES, difference
 from markets import null_pair
 
 PROCESSES = ("normal", "heavy tails", "autoregressive", "shared garch", "separate garch")

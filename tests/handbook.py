@@ -18,11 +18,12 @@ import numpy as np
 import pandas as pd
 import tomli_w
 
-from factorsieve import registry
+from factorsieve.contracts import registry
 from factorsieve_adapters import french, read_panel
 from factorsieve_adapters.cli import main
-from factorsieve_adapters.experiment import read_experiment
-from factorsieve_plugins.forecasters import chronos, chronos_files
+from factorsieve_adapters.experiments.experiment import read_experiment
+from factorsieve_plugins.forecasters.chronos import forecaster as chronos
+from factorsieve_plugins.forecasters.chronos import weights as chronos_files
 from markets import month_ends, returns_table, stock_table
 
 ROOT = Path(__file__).parents[1]

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from factorsieve import Result, recommended
-from factorsieve_adapters.experiment import read_experiment
+from factorsieve_adapters.experiments.experiment import read_experiment
 from handbook import EXAMPLES, JKP_MEMBERS, SMALL, enter_workplace, jkp_export, run_command
 
 ENGEL = EXAMPLES / "engel_jkp.toml"

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from factorsieve import InputError, Result
-from factorsieve.errors import suggest
+from factorsieve import InputError, Result, suggest
 from factorsieve_adapters.wrapping import require
 
 CASH = "(cash)"

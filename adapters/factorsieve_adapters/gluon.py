@@ -15,11 +15,10 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
-from factorsieve import Forecast, Forecaster, InputError, Panel, record_repair
-from factorsieve.calls import Caller
-from factorsieve.forecast import checked_forecast
-from factorsieve.periods import Frequency, infer_frequency
-from factorsieve.repairs import Repair
+from factorsieve import Forecast, Forecaster, InputError, Panel, Repair, record_repair
+from factorsieve.contracts import checked_forecast
+from factorsieve.data import Frequency, infer_frequency
+from factorsieve.work import Caller
 from factorsieve_adapters.wrapping import Wrapper, require
 from factorsieve_plugins.forecasters.levels import Levels
 

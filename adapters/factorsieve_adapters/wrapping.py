@@ -12,7 +12,7 @@ from typing import Any, Self
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from factorsieve import InputError, Settings
-from factorsieve.description import describe_object
+from factorsieve.contracts import describe_object
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -1,11 +1,12 @@
 """Latent-factor portfolios through one walk-forward loop that cannot see the future."""
 
-from factorsieve.accounting import keep_largest, scale_to_gross
 from factorsieve.arrays import Bools, Floats, Ints
-from factorsieve.assembly import Kind, assemble_panel
-from factorsieve.backtesting import backtest
-from factorsieve.cache import Cache
-from factorsieve.contracts import (
+from factorsieve.contracts.component import Component, files_state
+from factorsieve.contracts.covariance import LowRankCovariance
+from factorsieve.contracts.factors import Factors, Part, is_constant
+from factorsieve.contracts.forecast import Forecast
+from factorsieve.contracts.hookspecs import hookimpl
+from factorsieve.contracts.kinds import (
     Allocator,
     Combiner,
     Covariance,
@@ -19,22 +20,22 @@ from factorsieve.contracts import (
     Schedule,
     Selector,
 )
-from factorsieve.covariance import LowRankCovariance
-from factorsieve.cross_section import CrossSection
-from factorsieve.errors import FactorsieveError, InputError, PluginError
-from factorsieve.exhibits import risk_table, top_loadings
-from factorsieve.factors import Factors, Part, is_constant
-from factorsieve.forecast import Forecast
-from factorsieve.hookspecs import hookimpl
-from factorsieve.market import BENCHMARK_ASSET
-from factorsieve.panel import Panel, Period
-from factorsieve.recombining import combine
-from factorsieve.repairs import collected_repairs, record_repair
-from factorsieve.result import Result
-from factorsieve.settings import Component, Settings, files_state
-from factorsieve.simulation import simulate_market
-from factorsieve.strategy import Ensemble, Strategy, recommended
-from factorsieve.universe import Universe
+from factorsieve.contracts.weights import keep_largest, scale_to_gross
+from factorsieve.data.assembly import Kind, assemble_panel
+from factorsieve.data.cross_section import CrossSection
+from factorsieve.data.market import BENCHMARK_ASSET
+from factorsieve.data.panel import Panel, Period
+from factorsieve.data.simulation import simulate_market
+from factorsieve.data.universe import Universe
+from factorsieve.engine.backtest import backtest
+from factorsieve.engine.combine import combine
+from factorsieve.engine.strategy import Ensemble, Strategy, recommended
+from factorsieve.errors import FactorsieveError, InputError, PluginError, located, suggest
+from factorsieve.repairs import Repair, collected_repairs, record_repair
+from factorsieve.results.paper_tables import risk_table, top_loadings
+from factorsieve.results.result import Result
+from factorsieve.settings import Settings
+from factorsieve.work.cache import Cache
 
 __all__ = [
     "BENCHMARK_ASSET",
@@ -65,6 +66,7 @@ __all__ = [
     "PluginError",
     "Predictor",
     "Ranker",
+    "Repair",
     "Result",
     "Schedule",
     "Selector",
@@ -79,10 +81,12 @@ __all__ = [
     "hookimpl",
     "is_constant",
     "keep_largest",
+    "located",
     "recommended",
     "record_repair",
     "risk_table",
     "scale_to_gross",
     "simulate_market",
+    "suggest",
     "top_loadings",
 ]

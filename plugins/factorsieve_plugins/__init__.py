@@ -15,10 +15,10 @@ from factorsieve_plugins.covariances.shrinkage import (
     SampleCovariance,
 )
 from factorsieve_plugins.forecasters.bootstrap import Bootstrap
-from factorsieve_plugins.forecasters.chronos import Chronos
+from factorsieve_plugins.forecasters.chronos.forecaster import Chronos
 from factorsieve_plugins.forecasters.quantile_boost import QuantileBoost
-from factorsieve_plugins.generators.autoencoders import AsymmetricAE, RankAE, SymmetricAE
-from factorsieve_plugins.generators.cae import CAE
+from factorsieve_plugins.generators.autoencoders.variants import AsymmetricAE, RankAE, SymmetricAE
+from factorsieve_plugins.generators.cae.generator import CAE
 from factorsieve_plugins.generators.ipca import IPCA
 from factorsieve_plugins.generators.managed import Managed
 from factorsieve_plugins.generators.observed import Observed

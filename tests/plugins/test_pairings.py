@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from factorsieve import InputError, Strategy, backtest
-from factorsieve.registry import installed
+from factorsieve.contracts.registry import installed
 from markets import month_ends, returns_panel, stock_panel, stock_table
 
 QUICK = {"factors": 3, "max_epochs": 3, "experts": 2, "alphas": [0.5, 1]}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import Floats
-from factorsieve.storage import as_text
+from factorsieve.results import as_text
 from factorsieve_adapters.reading.loading import Reading, Source, load
 
 _SHOWN = 5

@@ -9,23 +9,28 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from factorsieve import InputError, Kind, Panel, assemble_panel, collected_repairs, record_repair
-from factorsieve.assembly import shifted_dates
-from factorsieve.errors import located
-from factorsieve.market import Market
-from factorsieve.periods import FrequencyName
-from factorsieve.repairs import Repair
-from factorsieve_adapters.reading import timing, units
-from factorsieve_adapters.reading.compounding import compounded
-from factorsieve_adapters.reading.derived import with_derived
-from factorsieve_adapters.reading.files import read_table
-from factorsieve_adapters.reading.joining import joined
+from factorsieve import (
+    InputError,
+    Kind,
+    Panel,
+    Repair,
+    assemble_panel,
+    collected_repairs,
+    located,
+    record_repair,
+)
+from factorsieve.data import FrequencyName, Market, shifted_dates
+from factorsieve_adapters.reading.guards import timing, units
 from factorsieve_adapters.reading.limits import check_size
-from factorsieve_adapters.reading.names import says_excess
 from factorsieve_adapters.reading.options import CharacteristicsFile, Check, Layout, described
-from factorsieve_adapters.reading.rows import Rows, long_rows, wide_rows
-from factorsieve_adapters.reading.series import read_series
-from factorsieve_adapters.reading.tables import Table, find
+from factorsieve_adapters.reading.parsing.columns import Table, find
+from factorsieve_adapters.reading.parsing.files import read_table
+from factorsieve_adapters.reading.parsing.names import says_excess
+from factorsieve_adapters.reading.shaping.compounding import compounded
+from factorsieve_adapters.reading.shaping.derived import with_derived
+from factorsieve_adapters.reading.shaping.joining import joined
+from factorsieve_adapters.reading.shaping.rows import Rows, long_rows, wide_rows
+from factorsieve_adapters.reading.shaping.series import read_series
 
 
 class Frame(Protocol):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from factorsieve import Kind, Settings
-from factorsieve.periods import FrequencyName
+from factorsieve.data import FrequencyName
 
 Check = Literal["units", "timing"]
 

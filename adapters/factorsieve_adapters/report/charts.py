@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import Floats, Ints
-from factorsieve.strategy import BENCHMARK
+from factorsieve.engine import BENCHMARK
 from factorsieve_adapters.report.axes import Axis, days, number
 from factorsieve_adapters.report.figure import Figure, text
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from factorsieve import InputError
-from factorsieve.storage import as_text, write_whole
+from factorsieve.results import as_text, write_whole
 
 _FONT = "font:12px system-ui,sans-serif"
 _SAVED_WIDTH = 760

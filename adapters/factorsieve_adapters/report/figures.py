@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from factorsieve import InputError, Result, metrics, top_loadings
-from factorsieve.errors import suggest
+from factorsieve import InputError, Result, suggest, top_loadings
+from factorsieve.results import drawdowns as falls_from_peak
 from factorsieve_adapters.report import charts
 from factorsieve_adapters.report.axes import Axis
 from factorsieve_adapters.report.figure import Figure
@@ -43,7 +43,7 @@ def cumulative_returns(result: Result, strategies: _Names = None) -> Figure:
 def drawdowns(result: Result, strategies: _Names = None) -> Figure:
     """The fall from the highest wealth so far, net of costs."""
     returns = _from_the_start(result, strategies)
-    falls = pd.DataFrame(-metrics.drawdowns(returns.to_numpy()), returns.index, returns.columns)
+    falls = pd.DataFrame(-falls_from_peak(returns.to_numpy()), returns.index, returns.columns)
     return charts.lines("Drawdowns", falls, Axis.linear(falls, percent=True))
 
 

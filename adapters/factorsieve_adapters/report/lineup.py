@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from factorsieve import InputError, Result
-from factorsieve.errors import suggest
-from factorsieve.strategy import BENCHMARK
+from factorsieve import InputError, Result, suggest
+from factorsieve.engine import BENCHMARK
 
 CONTROL = "control"
 MOST_SHOWN = 8

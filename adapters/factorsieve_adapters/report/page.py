@@ -5,8 +5,8 @@ from os import PathLike
 from pathlib import Path
 
 from factorsieve import InputError, Result
-from factorsieve.periods import When
-from factorsieve.storage import as_text, write_whole
+from factorsieve.data import When
+from factorsieve.results import as_text, write_whole
 from factorsieve_adapters.report.lineup import shown
 from factorsieve_adapters.report.sections import TRADES_FILE, sections
 from factorsieve_adapters.report.trading import Holdings, next_trades, read_holdings

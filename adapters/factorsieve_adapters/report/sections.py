@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import Result
-from factorsieve.periods import When
-from factorsieve_adapters.report import controls, figures, tables
+from factorsieve.data import When
+from factorsieve_adapters.report import figures, selection, tables
 from factorsieve_adapters.report.figure import Figure
 from factorsieve_adapters.report.lineup import best_first, seeks_low_risk, shown, using
 from factorsieve_adapters.report.tables import Table
@@ -94,9 +94,9 @@ def _controls(result: Result, names: list[str]) -> Iterator[Section]:
         drawn = comparison[comparison.index.isin(names)]
         pictures = [figures.controls_of(drawn, name) for name in drawn.index]
         rows: list[Sequence[Figure | Table]] = [[tables.controls(comparison)], pictures]
-        yield Section(title, controls.METHOD, rows, controls.sentences(result, drawn))
+        yield Section(title, selection.METHOD, rows, selection.sentences(result, drawn))
     elif result.data["selecting"]:
-        yield Section(title, "", [], [controls.SWITCHED_OFF])
+        yield Section(title, "", [], [selection.SWITCHED_OFF])
 
 
 def _selection(result: Result, names: list[str]) -> Iterator[Section]:

@@ -8,9 +8,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from factorsieve import InputError, Result, metrics, risk_table
-from factorsieve.periods import FREQUENCIES, When
-from factorsieve.strategy import BENCHMARK
+from factorsieve import InputError, Result, risk_table
+from factorsieve.data import FREQUENCIES, When
+from factorsieve.engine import BENCHMARK
+from factorsieve.results import performance as metrics_of
 from factorsieve_adapters.report.axes import number
 from factorsieve_adapters.report.lineup import best_first
 from factorsieve_adapters.report.trading import break_even_costs
@@ -67,7 +68,7 @@ def performance(result: Result, *, gross: bool) -> Table:
     summary = result.summary(gross=gross)
     if BENCHMARK in result.market:
         index, risk_free = result.market[BENCHMARK], result.market["risk_free"]
-        row = metrics.performance(index, result.periods_per_year, risk_free)
+        row = metrics_of(index, result.periods_per_year, risk_free)
         summary.loc[BENCHMARK] = pd.Series(row)
     columns = {key: column for key, column in _METRICS.items() if key in summary}
     return _formatted("Before costs" if gross else "Net of costs", summary, columns)

@@ -8,8 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from factorsieve import InputError, Result
-from factorsieve.errors import located
+from factorsieve import InputError, Result, located
 
 Holdings: TypeAlias = "str | PathLike[str] | Mapping[str, float] | pd.Series[float]"
 _MOST_GROSS = 20

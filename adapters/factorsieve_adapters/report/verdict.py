@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from factorsieve import Result, metrics
-from factorsieve.significance import quick_block_size, quick_resamples
-from factorsieve.strategy import BENCHMARK
+from factorsieve import Result
+from factorsieve.engine import BENCHMARK
+from factorsieve.results import performance, quick_block_size, quick_resamples
 from factorsieve_adapters.report.axes import number
 from factorsieve_adapters.report.lineup import CONTROL, best_first, ruined, using
 
@@ -146,7 +146,7 @@ class Evidence:
         if tested.empty:
             return ""
         returns = (result.market if baseline == BENCHMARK else result.returns)[baseline]
-        own = metrics.performance(returns, result.periods_per_year, result.market["risk_free"])
+        own = performance(returns, result.periods_per_year, result.market["risk_free"])
         level = self._number(own["volatility" if self.low_risk else "sharpe"])
         rival = f"{'the ' * (baseline in (BENCHMARK, CONTROL))}{baseline} ({level})"
         good, bad = ("lower", "higher") if self.low_risk else ("higher", "lower")

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from factorsieve.backtesting import walk
+from factorsieve.contracts.factors import Factors
+from factorsieve.contracts.forecast import Forecast
+from factorsieve.contracts.registry import hooks
+from factorsieve.data.market import Market
+from factorsieve.data.panel import Panel
+from factorsieve.engine.loop import walk
+from factorsieve.engine.plan import Backtest, Plan, Strategies
+from factorsieve.engine.strategy import recommended
+from factorsieve.engine.strategy_run import StrategyRun
 from factorsieve.errors import InputError
-from factorsieve.factors import Factors
-from factorsieve.forecast import Forecast
-from factorsieve.loop import StrategyRun
-from factorsieve.market import Market
-from factorsieve.panel import Panel
-from factorsieve.planning import Backtest, Plan, Strategies
-from factorsieve.registry import hooks
-from factorsieve.strategy import recommended
 
 _Step = tuple[pd.Timestamp, str, str]
 """A date, a strategy, and the label of the component that acted."""

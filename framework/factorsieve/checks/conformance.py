@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from factorsieve.checks.probes import Answer, EditedInputError, trial
 from factorsieve.checks.scenes import Scene
-from factorsieve.checks.trials import Answer, EditedInputError, trial
+from factorsieve.contracts.answers import factors_of
+from factorsieve.contracts.component import Component
+from factorsieve.contracts.forecast import CROSSED
+from factorsieve.contracts.registry import installed
 from factorsieve.errors import InputError, PluginError
-from factorsieve.feeds import factors_of
-from factorsieve.forecast import CROSSED
-from factorsieve.registry import installed
 from factorsieve.repairs import collected_repairs
-from factorsieve.settings import Component
-from factorsieve.work import one_blas_thread
+from factorsieve.work.tasks import one_blas_thread
 
 
 class Finding(NamedTuple):
@@ -189,8 +189,8 @@ _REMOTE = """
 import pickle, sys
 out, sys.stdout = sys.stdout.buffer, sys.stderr
 sys.path[:] = pickle.load(sys.stdin.buffer)
-from factorsieve.checks.trials import trial
-from factorsieve.work import one_blas_thread
+from factorsieve.checks.probes import trial
+from factorsieve.work.tasks import one_blas_thread
 with one_blas_thread():
     pickle.dump(trial(*pickle.load(sys.stdin.buffer), seed=1), out)
 """

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from factorsieve.assembly import assemble_panel
-from factorsieve.factors import Factors
-from factorsieve.forecast import Forecast
-from factorsieve.panel import Panel
+from factorsieve.contracts.factors import Factors
+from factorsieve.contracts.forecast import Forecast
+from factorsieve.data.assembly import assemble_panel
+from factorsieve.data.panel import Panel
 
 ASSETS, FACTORS, PERIODS_AFTER_FIT = 30, 5, 3
 _OBSERVED = ["Mkt-RF", "SMB", "HML", "RMW", "CMA"]

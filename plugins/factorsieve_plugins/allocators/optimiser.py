@@ -21,10 +21,10 @@ from factorsieve import (
     record_repair,
 )
 from factorsieve_plugins.allocators.exposures import Exposure
-from factorsieve_plugins.allocators.risk import Risk
+from factorsieve_plugins.solvers.risk import Risk
 
 if TYPE_CHECKING:
-    from factorsieve_plugins.allocators.convex import Problem
+    from factorsieve_plugins.solvers.convex import Problem
 
 
 class Optimiser(Allocator):
@@ -108,7 +108,7 @@ class Optimiser(Allocator):
         return risk, self.expected_returns(inputs, risk.assets) / self.risk_aversion
 
     def _problem(self, panel: Panel, risk: Risk, means: Floats) -> "Problem":
-        from factorsieve_plugins.allocators.convex import Problem
+        from factorsieve_plugins.solvers.convex import Problem
 
         problem = Problem(risk, means)
         weights = problem.weights

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from factorsieve import Factors, Floats, Forecast, Inputs, scale_to_gross
 from factorsieve_plugins.allocators.shrunk_means import shrunk_means
-from factorsieve_plugins.allocators.sparse import Book, sparse_optimum
 from factorsieve_plugins.allocators.tangency import OnTangency
-from factorsieve_plugins.invertible import whitening
+from factorsieve_plugins.solvers.invertible import whitening
+from factorsieve_plugins.solvers.sparse import Book, sparse_optimum
 
 # An asset's own variance: in years, its half-life, its reach, and the weight of the median's.
 _HALF_LIFE, _REACH, _PRIOR = 1, 5, 0.5

@@ -19,7 +19,7 @@ from factorsieve import (
     record_repair,
     scale_to_gross,
 )
-from factorsieve_plugins.invertible import invertible
+from factorsieve_plugins.solvers.invertible import invertible
 
 
 class OnTangency(Allocator):

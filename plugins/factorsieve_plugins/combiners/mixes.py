@@ -7,8 +7,8 @@ import pandas as pd
 from pydantic import Field, PositiveFloat
 
 from factorsieve import Combiner, Floats, record_repair, scale_to_gross
-from factorsieve_plugins.invertible import invertible
-from factorsieve_plugins.minimum_variance import dense_minimum_variance, dense_optimum
+from factorsieve_plugins.solvers.invertible import invertible
+from factorsieve_plugins.solvers.minimum_variance import dense_minimum_variance, dense_optimum
 
 
 class EqualMix(Combiner):

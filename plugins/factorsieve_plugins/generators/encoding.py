@@ -11,7 +11,7 @@ from factorsieve_plugins.generators.normalisation import unit_gross_scales
 from factorsieve_plugins.generators.pca import principal_directions
 from factorsieve_plugins.generators.static import Exposures, LinearModel, regress
 from factorsieve_plugins.generators.window import Window
-from factorsieve_plugins.minimum_variance import positive_specific
+from factorsieve_plugins.solvers.minimum_variance import positive_specific
 
 Encoder = Callable[[Floats], Floats]
 """From returns, periods × assets with gaps, to codes, periods × factors. It must pickle."""

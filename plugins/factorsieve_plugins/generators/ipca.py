@@ -23,7 +23,7 @@ from factorsieve import (
 from factorsieve_plugins.generators.managed import Managed
 from factorsieve_plugins.generators.normalisation import numbered, unit_gross_scales
 from factorsieve_plugins.generators.pca import principal_directions
-from factorsieve_plugins.invertible import whitening
+from factorsieve_plugins.solvers.invertible import whitening
 
 
 class Moments(NamedTuple):

@@ -9,9 +9,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from factorsieve import Bools, Floats, record_repair
 from factorsieve_plugins.generators.encoding import Encoding
+from factorsieve_plugins.generators.held_out import Trials, Tuned
 from factorsieve_plugins.generators.pca import principal_directions
 from factorsieve_plugins.generators.static import LinearModel
-from factorsieve_plugins.generators.tuning import Trials, Tuned
 from factorsieve_plugins.generators.window import Window
 
 _ALPHAS = (0.1, 0.2, 0.5, 0.8, 1.0, 1.2, 1.5, 1.8, 2.0, 2.2, 2.5, 2.8, 3.0, 3.5, 4.0, 4.5, 5.0)

@@ -1,0 +1,5 @@
+"""The `factorsieve` command."""
+
+from factorsieve_adapters.cli.arguments import main
+
+__all__ = ["main"]

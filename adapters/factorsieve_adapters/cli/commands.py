@@ -1,0 +1,212 @@
+"""What each command does. A docstring here is the command's help."""
+
+import json
+import os
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+import factorsieve
+from factorsieve import Cache, Ensemble, InputError, Result, checks
+from factorsieve.contracts import installed
+from factorsieve.engine import Backtest
+from factorsieve.results import MANIFEST, add_files, as_text, check_output_folder
+from factorsieve_adapters.cli import scaffold, terminal
+from factorsieve_adapters.cli.demo import run_demo
+from factorsieve_adapters.cli.progress import ProgressBars
+from factorsieve_adapters.experiments.experiment import (
+    Experiment,
+    find_modules_in,
+    overridden,
+    read_experiment,
+)
+from factorsieve_adapters.reading import inspect_data
+from factorsieve_adapters.report import (
+    REPORT_FILES,
+    Holdings,
+    check_splits,
+    read_holdings,
+    report_files,
+)
+from factorsieve_adapters.workers.executors import DaskWorkers, LocalWorkers
+
+_TUNING_FILES = ("best.toml", "trials.csv", "tuning.json")
+
+
+def demo(options: Namespace) -> None:
+    """Run the recommended strategies on a simulated market."""
+    if options.out:
+        check_output_folder(options.out, REPORT_FILES)
+    with ProgressBars() as bars:
+        result = run_demo(terminal.say, [bars])
+    _finish(result, options.out)
+
+
+def run(options: Namespace) -> None:
+    """Run an experiment file and save its result."""
+    experiment = _switched(options)
+    check_output_folder(options.out, REPORT_FILES)
+    holdings = read_holdings(options.holdings) if options.holdings else None
+    check_splits(options.split, experiment.backtest.get("start"), experiment.backtest.get("end"))
+    with _executor(options) as executor, ProgressBars() as bars:
+        result = experiment.run(observers=[bars], cache=_cache(options), executor=executor)
+    _finish(result, options.out, holdings, options.split)
+
+
+def report(options: Namespace) -> None:
+    """Rewrite the report and the trades of a saved result."""
+    files = report_files(Result.load(options.folder), options.holdings, options.split)
+    add_files(options.folder, files)
+    terminal.say(f"Wrote {' and '.join(str(options.folder / name) for name in files)}")
+
+
+def inspect(options: Namespace) -> None:
+    """Show how an experiment file's data is read."""
+    inspection = inspect_data(**read_experiment(options.file, options.set).data)
+    if options.returns:
+        inspection.write_returns(options.returns)
+    terminal.say(str(inspection))
+
+
+def audit(options: Namespace) -> int:
+    """Test that no decision of an experiment changes when later data does."""
+    experiment = read_experiment(options.file, options.set)
+    with terminal.working("Rerunning on altered data"):
+        outcome = experiment.audit(options.cuts)
+    terminal.say(str(outcome))
+    return int(not outcome)
+
+
+def tune(options: Namespace) -> None:
+    """Search an experiment file's [tune] space, and score the winner on held-back data."""
+    experiment = _switched(options)
+    check_output_folder(options.out, (*_TUNING_FILES, *REPORT_FILES))
+    with _executor(options) as executor, ProgressBars() as bars:
+        progress = partial(bars.count, "trials")
+        found = experiment.tune(
+            folder=options.out, cache=_cache(options), executor=executor, progress=progress
+        )
+    best = replace(experiment, strategies={**experiment.strategies, **found.strategies})
+    summary = {
+        "target": found.target,
+        "objective": found.objective,
+        "best": found.best,
+        "scores": json.loads(found.scores.to_json(orient="index")),
+        "deflated_sharpe": found.deflated_sharpe if found.deflated_sharpe >= 0 else None,
+        "trials": len(found.trials),
+        "looks": found.looks,
+    }
+    trials = found.trials.map(as_text).to_csv(index=False)
+    texts = best.to_toml(), trials, json.dumps(summary, indent=1, default=str) + "\n"
+    files = dict(zip(_TUNING_FILES, texts, strict=True))
+    _save(found.result, options.out, files, splits=[f"{found.held_back_from:%F}"])
+    terminal.say(f"{found}\nSaved in {options.out}; best.toml runs the winner.")
+
+
+def combine(options: Namespace) -> None:
+    """Build an ensemble from saved results, without refitting."""
+    check_output_folder(options.out, REPORT_FILES)
+    if any(options.out.resolve() == folder.resolve() for folder in options.folders):
+        raise InputError(f"--out {options.out} would replace a result that it is built from.")
+    results = {folder.as_posix(): Result.load(folder) for folder in options.folders}
+    ensemble = {"combined": Ensemble(members=options.members, combiner=options.combiner)}
+    _finish(factorsieve.combine(results, ensemble, cost_bps=options.cost_bps), options.out)
+
+
+def cache(options: Namespace) -> None:
+    """Show or clear the cache of fits and forecasts."""
+    if (store := _cache(options)) is None:
+        raise InputError("The cache is switched off. Name its folder with --cache.")
+    if options.action == "clear":
+        store.trim(0)
+    count, size = store.usage()
+    terminal.say(
+        f"{store.folder}: {count:,} entries, {size / 1e6:,.1f} MB of {options.cache_gb:g} GB"
+    )
+
+
+def plugins(options: Namespace) -> None:
+    """List the installed plugins, or show one's parameters."""
+    if options.name:
+        terminal.print_plugin(installed().find(options.name))
+    else:
+        terminal.print_plugins(installed())
+
+
+def new_plugin(options: Namespace) -> None:
+    """Write a small, installable plugin package into ./NAME."""
+    folder = scaffold.new_plugin(options.name, options.kind)
+    terminal.say(f"Wrote {folder}. Next:\n  cd {folder}\n  pip install -e '.[test]'\n  pytest")
+
+
+def check(options: Namespace) -> int:
+    """Run the conformance kit on a plugin."""
+    find_modules_in(Path.cwd())
+    parameters: dict[str, Any] = overridden({}, options.set)
+    findings = checks.check(options.name, **parameters)
+    for name, problem in findings:
+        terminal.say(f"FAIL  {name}\n      {problem}" if problem else f"ok    {name}")
+    return int(any(finding.problem for finding in findings))
+
+
+def _switched(options: Namespace) -> Experiment:
+    """The experiment under --controls and --explain. Without a number, the file's own stands."""
+    experiment = read_experiment(options.file, options.set)
+    switches: dict[str, Any] = {"explain": True} if options.explain else {}
+    if options.controls is True:
+        switches["controls"] = experiment.backtest.get("controls") or True
+    elif options.controls is not None:
+        switches["controls"] = options.controls
+    Backtest(**switches)  # refuses a wrong number before the data is read
+    return replace(experiment, backtest=experiment.backtest | switches)
+
+
+def _cache(options: Namespace) -> Cache | None:
+    folder = options.cache or os.environ.get("FACTORSIEVE_CACHE")
+    if folder == "none":
+        return None
+    return Cache(folder or user_cache_path("factorsieve") / "work", options.cache_gb)
+
+
+def _executor(options: Namespace) -> AbstractContextManager[Executor | None]:
+    if options.scheduler:
+        return DaskWorkers(options.scheduler)
+    return nullcontext() if options.workers in (None, 1) else LocalWorkers(options.workers)
+
+
+def _save(
+    result: Result,
+    folder: Path,
+    extra: Mapping[str, str],
+    holdings: "Holdings | None" = None,
+    splits: Sequence[str] = (),
+) -> None:
+    try:
+        extra = {**extra, **report_files(result, holdings, splits)}
+    except InputError as error:
+        remedy = f"The result is saved, and `factorsieve report {folder}` writes its report."
+        raise InputError(f"{error} {remedy}") from None
+    finally:  # a report that fails must not cost the run
+        result.save(folder, extra)
+
+
+def _finish(
+    result: Result,
+    folder: Path | None,
+    holdings: "Holdings | None" = None,
+    splits: Sequence[str] = (),
+) -> None:
+    earlier = folder and (folder / MANIFEST).exists()
+    replaced = ", in place of the earlier result" if earlier else ""
+    if folder:
+        _save(result, folder, {}, holdings, splits)
+    terminal.print_summary(result)
+    if folder:
+        terminal.say(f"Saved in {folder}{replaced}; open {folder / 'report.html'}")

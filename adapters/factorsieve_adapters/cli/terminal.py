@@ -1,0 +1,126 @@
+"""What the command line prints."""
+
+import inspect
+import math
+from collections.abc import Mapping
+
+import pandas as pd
+from pydantic import BaseModel
+from rich import box
+from rich.console import Console
+from rich.status import Status
+from rich.table import Table
+
+from factorsieve import InputError, Result
+from factorsieve.contracts import KINDS, Entry, Registry
+
+_Columns = Mapping[str, tuple[str, str]]
+_METRICS = {
+    "annual_return": ("return", "{:.1%}"),
+    "volatility": ("volatility", "{:.1%}"),
+    "sharpe": ("Sharpe", "{:.2f}"),
+    "sortino": ("Sortino", "{:.2f}"),
+    "max_drawdown": ("drawdown", "{:.1%}"),
+    "turnover": ("turnover", "{:.2f}"),
+}
+_CONTROLS = {
+    "sharpe": _METRICS["sharpe"],
+    "random_sharpe": ("random", "{:.2f}"),
+    "p_value": ("p", "{:.3f}"),
+    "all_sharpe": ("all factors", "{:.2f}"),
+    "all_p_value": ("p", "{:.3f}"),
+    "volatility_sharpe": ("by volatility", "{:.2f}"),
+    "volatility_p_value": ("p", "{:.3f}"),
+}
+_R_SQUARED = {"total": ("total", "{:.1%}"), "predictive": ("predictive", "{:.2%}")}
+
+
+def console() -> Console:
+    """Standard output, on which users' names stay text and are never read as markup."""
+    output = Console(markup=False, highlight=False, emoji=False)
+    if not output.is_terminal:
+        output.width = 200
+    return output
+
+
+def say(text: str) -> None:
+    """Print text as it is."""
+    console().print(text, soft_wrap=True)
+
+
+def working(text: str) -> Status:
+    """A spinner for the length of a `with` block."""
+    return Console(stderr=True).status(text, refresh_per_second=4)
+
+
+def print_summary(result: Result) -> None:
+    """The main metrics, any controls and R², and a count of each sort of repair."""
+    dates, cost = result.returns.index, result.settings["backtest"]["cost_bps"]
+    output = console()
+    output.print(f"{dates[0]:%F} to {dates[-1]:%F}, annualised, net of {cost:g} bp")
+    output.print(_by_strategy(result.summary(), _METRICS))
+    if len(result.control_returns):
+        comparison = result.controls()
+        draws = comparison["draws"].iloc[0]
+        output.print(f"Controls: net Sharpe ratios; random is the median of {draws} rankings")
+        output.print(_by_strategy(comparison, _CONTROLS))
+    elif result.settings["backtest"]["controls"]:
+        output.print("There are no controls: no strategy selects among factors.")
+    if len(result.squares):
+        output.print("Out-of-sample R²")
+        output.print(_by_strategy(result.r_squared(), _R_SQUARED))
+    elif result.settings["backtest"]["explain"]:
+        output.print("There is no R²: no generator's loadings met a later return.")
+    if len(dates) < 24:
+        output.print(f"{len(dates)} periods are too few for these figures to mean much.")
+    if len(result.repairs):
+        output.print("Repairs and fallbacks, listed by date and strategy in run.json:")
+    for message, times in result.repairs.groupby("message")["times"].sum().items():
+        output.print(f"{times:>9,}  {message}")
+
+
+def _by_strategy(values: pd.DataFrame, columns: _Columns) -> Table:
+    table = Table("strategy", box=box.SIMPLE_HEAD, pad_edge=False)
+    for title, _ in columns.values():
+        table.add_column(title, justify="right")
+    for name, row in values.iterrows():
+        cells = ["n/a" if math.isnan(row[k]) else f.format(row[k]) for k, (_, f) in columns.items()]
+        table.add_row(str(name), *cells)
+    return table
+
+
+def print_plugins(registry: Registry) -> None:
+    """Every registered name by kind, and each plugin that failed to load."""
+    table = Table("kind", "name", "package", "", box=box.SIMPLE_HEAD, pad_edge=False)
+    for entry in sorted(registry.entries, key=lambda entry: KINDS.index(entry.kind)):
+        table.add_row(entry.kind, entry.name, entry.package, _headline(registry, entry))
+    output = console()
+    output.print(table)
+    for name, error in registry.failures.items():
+        output.print(f"The plugin {name} failed to load: {error}")
+
+
+def print_plugin(entry: Entry) -> None:
+    """One component's description, source and parameters."""
+    cls, output = entry.load(), console()
+    assert issubclass(cls, BaseModel)
+    source = f"{cls.__module__}:{cls.__qualname__}"
+    output.print(f"{entry.kind}/{entry.name}: {source}, from {entry.package} {entry.version}\n")
+    output.print(inspect.getdoc(cls))
+    table = Table("parameter", "default", "", box=box.SIMPLE_HEAD, pad_edge=False)
+    for name, field in cls.model_fields.items():
+        default = (
+            "required" if field.is_required() else field.get_default(call_default_factory=True)
+        )
+        table.add_row(name, str(default), " ".join((field.description or "").split()))
+    output.print(table if cls.model_fields else "It has no parameters.")
+
+
+def _headline(registry: Registry, entry: Entry) -> str:
+    try:
+        registry.find(entry.name, entry.kind)
+        if isinstance(entry.target, str):
+            return entry.target  # importing it could be slow, which is why it is a string
+        return (inspect.getdoc(entry.load()) or "").partition("\n")[0]
+    except InputError as error:
+        return f"Unusable: {error}"

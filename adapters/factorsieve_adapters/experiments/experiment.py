@@ -1,0 +1,214 @@
+"""Experiment files: the arguments of `read_panel` and `backtest`, in TOML."""
+
+import inspect
+import sys
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from factorsieve import (
+    Ensemble,
+    InputError,
+    Panel,
+    Result,
+    Strategy,
+    backtest,
+    located,
+    recommended,
+    suggest,
+)
+from factorsieve.checks import Audit, audit
+from factorsieve.engine import Backtest
+from factorsieve_adapters.experiments.grids import expand, is_grid
+from factorsieve_adapters.reading import read_panel
+from factorsieve_adapters.tuning.search import Search, Tuning, tune
+
+_TABLES = ("data", "backtest", "strategies", "ensembles", "tune")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """An experiment whose settings have been checked, and whose data is yet to be read."""
+
+    data: dict[str, Any]
+    backtest: dict[str, Any]
+    strategies: dict[str, Strategy | Ensemble]
+    search: dict[str, Any] = field(default_factory=dict)
+
+    def read_panel(self) -> Panel:
+        """Its data."""
+        return read_panel(**self.data)
+
+    def run(self, **options: Any) -> Result:
+        """Read the data and run. `options` are further arguments of `backtest`."""
+        result = backtest(self.read_panel(), self.strategies, **self.backtest | options)
+        return replace(result, settings={"data": self.data} | result.settings)
+
+    def audit(self, cuts: int = 3) -> Audit:
+        """Test that no decision changes when later data does."""
+        return audit(self.read_panel(), self.strategies, cuts=cuts, **self.backtest)
+
+    def tune(self, **options: Any) -> Tuning:
+        """Run the search of its `[tune]` table. `options` are further arguments of `tune`."""
+        if not self.search:
+            raise InputError("The experiment has no [tune] table, with 'until' and a 'space'.")
+        return tune(self.read_panel(), self.strategies, **self.search | self.backtest | options)
+
+    def to_toml(self) -> str:
+        """An experiment file that runs the same, with every default written out."""
+        document = {"data": self.data, "backtest": self.backtest, "strategies": {}, "ensembles": {}}
+        for name, part in self.strategies.items():
+            table = "ensembles" if isinstance(part, Ensemble) else "strategies"
+            document[table][name] = part.model_dump(mode="json")
+        return tomli_w.dumps(_without_nulls({key: each for key, each in document.items() if each}))
+
+
+def read_experiment(path: str | PathLike[str], overrides: Iterable[str] = ()) -> Experiment:
+    """Read an experiment file, with any overrides such as `"backtest.seed=1"`.
+
+    Paths in it are relative to it, and `module:Class` finds modules that lie beside it.
+    """
+    path = Path(path)
+    with located(f"{path}:"):
+        try:
+            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"It cannot be read: {error.strerror}.") from None
+        except ValueError as error:
+            raise InputError(f"It is not valid TOML: {error}.") from None
+        find_modules_in(folder := path.absolute().parent, Path.cwd())
+        return _experiment(overridden(document, overrides), folder)
+
+
+def find_modules_in(*folders: Path) -> None:
+    """Let `module:Class` import from these folders, after everything that is installed."""
+    sys.path += [folder for folder in dict.fromkeys(map(str, folders)) if folder not in sys.path]
+
+
+def overridden(document: dict[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
+    """The document, changed in place by each `a.b.c=value`."""
+    for override in overrides:
+        _override(document, override)
+    return document
+
+
+def _experiment(document: dict[str, Any], folder: Path) -> Experiment:
+    _only(document, _TABLES, "table")
+    data, settings, strategy_tables, ensemble_tables, search = (
+        _table(document, k) for k in _TABLES
+    )
+    with located("[data]"):
+        _only(data, inspect.signature(read_panel).parameters, "key")
+        if "path" not in data:
+            raise InputError("needs 'path', the file that holds the returns.")
+        if "kind" not in data:
+            raise InputError(
+                "needs 'kind': 'returns' if earned in the period that ends on the row's date, "
+                "'forward_returns' if in the one after, or 'prices'."
+            )
+        data = _with_paths(data, folder)
+    with located("[backtest]"):
+        # A grid over a setting that a strategy can have goes to every strategy.
+        grids = {k: v for k, v in settings.items() if is_grid(v) and k in Strategy.model_fields}
+        settings = {key: value for key, value in settings.items() if key not in grids}
+        Backtest(**settings)
+    with located("[tune]"):
+        if search:
+            Search(**search)
+    if twins := sorted(strategy_tables.keys() & ensemble_tables.keys()):
+        raise InputError(f"{twins[0]!r} names both a strategy and an ensemble. Rename one.")
+    tables: dict[str, tuple[Any, Any]] = {
+        name: (Strategy, table) for name, table in strategy_tables.items()
+    } or {
+        name: (type(part), {key: getattr(part, key) for key in part.model_fields_set})
+        for name, part in recommended().items()
+    }
+    tables |= {name: (Ensemble, table) for name, table in ensemble_tables.items()}
+    return Experiment(data, settings, _parts(tables, grids, folder), search)
+
+
+def _parts(
+    tables: Mapping[str, tuple[Any, Any]], grids: dict[str, Any], folder: Path
+) -> dict[str, Strategy | Ensemble]:
+    """Each table's variants. An ensemble that names a table with a grid has all its variants."""
+    parts: dict[str, Strategy | Ensemble] = {}
+    variants = {}
+    for name, (cls, table) in tables.items():
+        with located(f"[{'strategies' if cls is Strategy else 'ensembles'}.{name}]"):
+            if not isinstance(table, dict):
+                raise InputError(f"must be a table of settings, not {table!r}.")
+            variants[name] = expand(name, grids | table if cls is Strategy else table)
+            parts |= {each: _anchored(cls(**t), folder) for each, t in variants[name].items()}
+    for name, part in parts.items():
+        if isinstance(part, Ensemble):
+            members = [each for member in part.members for each in variants.get(member, [member])]
+            parts[name] = part.model_copy(update={"members": tuple(dict.fromkeys(members))})
+    return parts
+
+
+def _anchored(part: Strategy | Ensemble, folder: Path) -> Strategy | Ensemble:
+    moved = {
+        component.kind: component.model_copy(update={key: str(folder / value)})
+        for component in part.components
+        for key in component.paths
+        if (value := getattr(component, key)) and (folder / value).exists()
+    }
+    return part.model_copy(update=moved)
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items()}
+    return "none" if value is None else value
+
+
+def _with_paths(data: dict[str, Any], folder: Path) -> dict[str, Any]:
+    def anchored(value: Any) -> Any:
+        if isinstance(value, dict) and "path" in value:
+            return value | {"path": anchored(value["path"])}
+        return str(folder / Path(value).expanduser()) if isinstance(value, str) else value
+
+    files = ("path", "characteristics_file", "risk_free", "benchmark", "factors")
+    return {
+        key: anchored(value) if key in files else value
+        for key, value in data.items()
+        if key not in files or value != "none"
+    }
+
+
+def _override(document: dict[str, Any], override: str) -> None:
+    """Set `a.b.c=value`. A value that is not TOML, such as 2010-02 or a bare name, is text."""
+    key, equals, text = override.partition("=")
+    try:
+        nested = tomllib.loads(f"{key} = 0")
+    except ValueError:
+        equals = ""
+    if not equals:
+        raise InputError(f"--set {override!r} must look like backtest.seed=1.")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except ValueError:
+        value = text.strip()
+    table = document
+    while isinstance(inner := nested[name := next(iter(nested))], dict):
+        if not isinstance(table.setdefault(name, {}), dict):
+            table[name] = {"use": table[name]}
+        table, nested = table[name], inner
+    table[name] = value
+
+
+def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
+    if not isinstance(table := parent.get(key, {}), dict):
+        raise InputError(f"{key!r} must be a table of settings, not {table!r}.")
+    return table
+
+
+def _only(table: Mapping[str, Any], known: Iterable[str], what: str) -> None:
+    for key in table:
+        if key not in known:
+            raise InputError(f"has the unknown {what} {key!r}. {suggest(key, known)}")

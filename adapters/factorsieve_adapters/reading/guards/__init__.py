@@ -1,0 +1,1 @@
+"""What is refused: numbers in the wrong unit, and the future."""

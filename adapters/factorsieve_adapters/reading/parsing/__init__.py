@@ -1,0 +1,1 @@
+"""From bytes and cells to tables of dates, names and numbers."""

@@ -1,0 +1,1 @@
+"""From tables to rows on one calendar: compounded, joined and derived."""

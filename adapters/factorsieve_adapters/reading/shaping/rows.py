@@ -1,0 +1,184 @@
+"""Long and wide tables as typed rows, one for each date and asset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from factorsieve import Floats, InputError, Ints, Kind, record_repair
+from factorsieve.data import Columns, shifted_dates
+from factorsieve_adapters.reading.limits import check_size
+from factorsieve_adapters.reading.options import Layout
+from factorsieve_adapters.reading.parsing.columns import Lazy, Table
+from factorsieve_adapters.reading.parsing.dates import dates_of
+from factorsieve_adapters.reading.parsing.names import plain
+
+_FRENCH_CODES = (-99.99, -999.0)
+_CRSP_CODES = (-44.0, -55.0, -66.0, -77.0, -88.0, -99.0)
+_CRSP_PRICES = ("prc", "altprc")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The columns that `assemble_panel` takes."""
+
+    dates: pd.DatetimeIndex
+    assets: "pd.Categorical[Any]"
+    values: Floats
+    kind: Kind
+    characteristics: Columns = field(default_factory=dict)
+    attributes: Columns = field(default_factory=dict)
+
+    def take(self, rows: Ints) -> Self:
+        """Some of the rows."""
+        return replace(
+            self,
+            dates=self.dates[rows],
+            assets=self.assets[rows],
+            values=self.values[rows],
+            characteristics=taken(self.characteristics, rows),
+            attributes=taken(self.attributes, rows),
+        )
+
+
+def taken(columns: Columns, rows: Ints) -> Columns:
+    """Each column at `rows`, and blank where a row is −1."""
+
+    def column(name: str) -> NDArray[Any]:
+        values = columns[name][rows]
+        values[rows < 0] = np.nan
+        return values
+
+    return Lazy(columns, column)
+
+
+def values_of(table: Table, name: str, kind: str, percent: bool | None) -> Floats:
+    """A column of prices, or of returns as decimals, without its vendor's codes for a gap."""
+    if kind == "prices":
+        values = table.numbers(name).astype(np.float64)
+        if plain(name) in _CRSP_PRICES:
+            record_repair("a negative CRSP price is a bid-ask midpoint", (values < 0).sum())
+            return np.where(values == 0, np.nan, np.abs(values))
+        return values
+    percent = table.in_percent if percent is None else percent
+    values = table.numbers(name, percent).astype(np.float64)
+    if len(losses := np.flatnonzero(values < -0.999)):
+        # In percent, CRSP's codes would be possible returns.
+        codes = np.divide(_FRENCH_CODES, 100) if percent else _FRENCH_CODES + _CRSP_CODES
+        coded = losses[np.isclose(values[losses, None], codes, rtol=1e-6).any(axis=1)]
+        record_repair("a code in place of a return, such as -66 or -99.99, is missing", len(coded))
+        values[coded] = np.nan
+    return values
+
+
+def long_rows(table: Table, layout: Layout, elsewhere: Sequence[str] = ()) -> Rows:
+    """A table with a row per date and asset. `elsewhere` are the columns of a second file."""
+    asset = table.notes["asset"] = table.find(str(layout.asset), "asset")
+    date = table.notes["date"] = table.date_column(layout.date, asset)
+    others = [name for name in table.names if name not in (date, asset)]
+    if not layout.value and len(others) != 1:
+        raise InputError(
+            f"Say in 'value' which column holds the {layout.kind}: one of {others[:20]}."
+        )
+    value = table.notes["value"] = table.find(layout.value or others[0], "value")
+    rest = [name for name in others if name != value]
+    characteristics, attributes = columns_of(table, rest, layout, elsewhere)
+    if layout.kind == "forward_returns" and (value in characteristics or value in attributes):
+        raise InputError(f"{value!r} is the next return, so it cannot be a characteristic too.")
+    rows = Rows(
+        dates_of(table[date], layout.date_format),
+        table.assets(asset),
+        values_of(table, value, layout.kind, layout.percent),
+        layout.kind,
+        characteristics,
+        attributes,
+    )
+    if layout.kind == "forward_returns":
+        return rows
+    # A row that says nothing lists nothing. A blank forward return, though, lies in the future.
+    empty = np.isnan(rows.values)
+    for columns in (characteristics, attributes):
+        for name in columns:
+            if empty.any():
+                empty[empty] = pd.isna(columns[name][empty])
+    return rows.take(np.flatnonzero(~empty)) if empty.any() else rows
+
+
+def columns_of(
+    table: Table, free: Sequence[str], layout: Layout, elsewhere: Sequence[str]
+) -> tuple[Columns, Columns]:
+    """The characteristics and the attributes. By default, they share the `free` columns."""
+
+    def named(role: str) -> list[str]:
+        here, there = set(map(plain, table.names)), set(map(plain, elsewhere))
+        wanted = [n for n in getattr(layout, role) or () if plain(n) not in there - here]
+        return [table.find(name, role) for name in wanted]
+
+    described, extra, ignored = named("characteristics"), named("attributes"), named("ignore")
+    spoken_for = {*described, *extra, *ignored}
+    left = [name for name in free if name not in spoken_for]
+    if layout.characteristics is None:
+        described = [name for name in left if table.is_numeric(name)]
+    if layout.attributes is None:
+        extra = [name for name in left if name not in described]
+    check_size(len(table.frame), len(described))
+    # Text is parsed at once, so that its repairs are known; stored floats can wait.
+    parsed = {name: table.numbers(name) for name in described if _is_text(table, name)}
+    characteristics = Lazy(described, lambda n: parsed[n] if n in parsed else table.numbers(n))
+    labels = {name: _labels(table[name]) for name in extra if _is_text(table, name)}
+    labels |= {n: table.numbers(n) for n in labels if _is_spelled_number(table, n)}
+    return characteristics, Lazy(extra, lambda n: labels[n] if n in labels else table.numbers(n))
+
+
+def _is_text(table: Table, name: str) -> bool:
+    return name not in table.stored and not pd.api.types.is_numeric_dtype(table[name])
+
+
+def _is_spelled_number(table: Table, name: str) -> bool:
+    """Whether an attribute is a quantity such as `1,234.5`, and no code such as `037833100`."""
+    sample = table[name].dropna().iloc[:1000].astype(str)
+    return bool(sample.str.contains(r"\d[.,]\d").any()) and table.is_numeric(name)
+
+
+def _labels(values: "pd.Series[Any]") -> NDArray[Any]:
+    codes, labels = values.factorize()
+    return np.array([*pd.Index(labels).astype(str), np.nan], dtype=object).take(codes)
+
+
+def wide_rows(table: Table, layout: Layout, elsewhere: Sequence[str] = ()) -> Rows:
+    """A table with a row per date and a column per asset."""
+    long_only = layout.characteristics or layout.attributes or layout.lag or layout.lagged
+    if (layout.value and "field" not in table.notes) or (long_only and not elsewhere):
+        raise InputError("Those settings describe a long table. Name its 'asset' column too.")
+    date = table.notes["date"] = table.date_column(layout.date)
+    dates = dates_of(table[date], layout.date_format)
+    if dates.has_duplicates:
+        raise InputError(
+            f"The date {dates[dates.duplicated()][0]:%F} has more than one row. If the table is "
+            "long, with a row per date and asset, name its 'asset' and 'value' columns."
+        )
+    there = set(map(plain, elsewhere))
+    ignored = {table.find(name, "ignore") for name in layout.ignore if plain(name) not in there}
+    names = [name for name in table.names if name != date and name not in ignored]
+    prose = set(filter(table.is_prose, names))
+    record_repair("a column without a number is no asset, and was left out", len(prose))
+    if not (names := [name for name in names if name not in prose]):
+        raise InputError("There is no column of numbers besides the date.")
+    if "" in names:
+        raise InputError("A column of values has no name in the header. Name its asset.")
+    if {"high", "low", "close"} <= set(map(plain, names)):
+        raise InputError(
+            f"Its columns {names[:8]} are the fields of one asset's quotes, not assets. Keep one "
+            "column of prices for each asset, or name the 'asset' and 'value' columns."
+        )
+    check_size(periods=len(dates), assets=len(names))
+    values = np.column_stack([values_of(table, n, layout.kind, layout.percent) for n in names])
+    kind = layout.kind
+    if kind == "forward_returns":
+        # Only a cell lists an asset here, and a forward return would list it a period early.
+        dates, kind = shifted_dates(dates, 1), "returns"
+    t, n = np.nonzero(~np.isnan(values))
+    return Rows(dates[t], pd.Categorical.from_codes(n, pd.Index(names)), values[t, n], kind)

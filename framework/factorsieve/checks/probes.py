@@ -1,0 +1,192 @@
+"""How the conformance kit calls each kind of component, and what it compares.
+
+A trial runs a component in a scene, holds it to its contract, and gives labelled tables.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from factorsieve.checks.scenes import FACTORS, PERIODS_AFTER_FIT, Scene, plain_forecast
+from factorsieve.contracts.answers import checked_candidates, checked_selection, factors_of
+from factorsieve.contracts.covariance import LowRankCovariance
+from factorsieve.contracts.forecast import checked_forecast
+from factorsieve.contracts.kinds import (
+    Allocator,
+    Combiner,
+    Covariance,
+    Forecaster,
+    Generator,
+    Inputs,
+    Model,
+    Ranker,
+    Selector,
+)
+from factorsieve.contracts.labelled import finite_values, positions_of, side_by_side
+from factorsieve.data.panel import Panel
+from factorsieve.engine.account import Exchange
+from factorsieve.errors import PluginError
+
+Answer = dict[str, Any]
+
+
+class EditedInputError(PluginError):
+    """The component changed what it was given."""
+
+
+def trial(component: Any, scene: Scene, seed: int = 0, fast: bool = False) -> Answer:
+    """The component's answers in the scene, by its one-date method or by its fast path."""
+    answer = _TRIALS[component.kind](component, scene, lambda: np.random.default_rng(seed), fast)
+    return {name: scene.unshuffled(table) for name, table in answer.items()}
+
+
+_Rng = Callable[[], np.random.Generator]
+
+
+@contextmanager
+def _watching(**tables: Any) -> Iterator[None]:
+    before = {name: table.copy(deep=True) for name, table in tables.items()}
+    try:
+        yield
+    except ValueError as error:
+        if "read-only" in str(error):
+            raise EditedInputError("it writes to an array that it was given.") from error
+        raise
+    for name, table in tables.items():
+        if not table.equals(before[name]):
+            raise EditedInputError(f"it changed its argument {name}.")
+
+
+def _generator(generator: Generator, scene: Scene, rng: _Rng, fast: bool) -> Answer:
+    with _watching():
+        if fast and generator.windows_per_batch > 1:
+            count = min(generator.windows_per_batch, PERIODS_AFTER_FIT + 1)
+            pasts = [scene.past(step) for step in range(count)]
+            model = generator.fit_many(pasts, [rng() for _ in pasts])[0]
+        else:
+            model = generator.fit(scene.past(), None, rng())
+        answer = _described(generator, model, scene.past())
+        later = _described(generator, model, scene.past(PERIODS_AFTER_FIT))
+        if generator.warm_starts:
+            refit = generator.fit(scene.past(PERIODS_AFTER_FIT), model, rng())
+            answer["returns after a refit"] = factors_of(
+                refit, scene.past(PERIODS_AFTER_FIT)
+            ).returns
+    if not _described(generator, model, scene.past())["returns"].equals(answer["returns"]):
+        raise EditedInputError("its model gives other factors once it has been used or refitted.")
+    if "portfolios" in answer and not scene.ragged:
+        tomorrow = scene.past(1)
+        earned = tomorrow.returns_of(answer["portfolios"].index).iloc[-1] @ answer["portfolios"]
+        if not np.allclose(earned, factors_of(model, tomorrow).returns.iloc[-1], 1e-4, 1e-7):
+            raise PluginError(
+                "a factor's portfolio does not earn that factor's next return. Give both the same "
+                "order, scale and sign, and take no mean off the returns."
+            )
+    return answer | {f"later {name}": table for name, table in later.items()}
+
+
+def _described(generator: Generator, model: Model, past: Panel) -> Answer:
+    factors = factors_of(model, past)
+    if factors.dates[-1] != past.date:
+        raise PluginError("the factor returns must end on panel.date, not on the date of the fit.")
+    answer = {"returns": factors.returns, "covariance": factors.covariance}
+    for part in sorted(generator.provides):
+        try:
+            answer[part] = getattr(factors, part)
+        except PluginError as error:
+            raise PluginError(
+                f"{error} If it has none, leave {part!r} out of `provides`."
+            ) from None
+    if "portfolios" in answer:
+        _tradable(answer["portfolios"], past)
+    return answer
+
+
+def _tradable(weights: pd.DataFrame, past: Panel) -> pd.DataFrame:
+    values = finite_values(weights, pd.DataFrame, "the weights")
+    Exchange(past._market, 0.0).codes_of(past._now, weights.index, values)
+    return weights.reindex(past.listed, fill_value=0.0)
+
+
+def _forecaster(forecaster: Forecaster, scene: Scene, rng: _Rng, fast: bool) -> Answer:
+    history = scene.series()
+    with _watching(history=history):
+        predictor = forecaster.train(history, rng()) if fast else forecaster
+        forecast = checked_forecast(predictor.forecast(history, rng()), history.columns)
+    return {"center": forecast.center, "quantiles": forecast.quantiles}
+
+
+def _ranker(ranker: Ranker, scene: Scene, rng: _Rng, fast: bool) -> Answer:
+    history = scene.series()
+    forecast = plain_forecast(history)
+    with _watching(history=history, center=forecast.center, quantiles=forecast.quantiles):
+        order = pd.Index(ranker.rank(forecast, history, rng()))
+    return {"ranks": pd.Series(positions_of(history.columns, order, "the order"), history.columns)}
+
+
+def _allocator(allocator: Allocator, scene: Scene, rng: _Rng, fast: bool) -> Answer:
+    past, factors, kappas = scene.past(PERIODS_AFTER_FIT), scene.factors(), [1, 3, FACTORS]
+    forecast, order = plain_forecast(factors.returns), factors.names[[1, 4, 0, 3, 2]]
+    # As in the loop, it gets only what it says it needs.
+    given: Any = past, factors if allocator.needs else None
+    given += (forecast if "forecast" in allocator.needs else None,)
+    with _watching(center=forecast.center, quantiles=forecast.quantiles):
+        if fast:
+            targets = allocator.allocate_nested(*given, order, kappas)  # type: ignore[call-arg]
+        else:
+            each = [allocator.allocate(*given, order[:k]) for k in kappas]  # type: ignore[call-arg]
+            targets = side_by_side(each, kappas)
+    targets = _tradable(targets, past)
+    target, holdings = targets.iloc[:, -1].copy(), targets.iloc[:, 0].copy()
+    with _watching(target=target, holdings=holdings):
+        final = allocator.rebalance(target, holdings, Inputs(*given, order))  # type: ignore[call-arg]
+    return {"targets": targets, "rebalanced weights": _tradable(side_by_side([final], [0]), past)}
+
+
+def _covariance(covariance: Covariance, scene: Scene, rng: _Rng, fast: bool) -> Answer:
+    past, factors = scene.past(PERIODS_AFTER_FIT), scene.factors()
+    given: Any = factors if covariance.needs else None
+    with _watching():
+        estimate = covariance.estimate(past, given, factors.names[[1, 4, 0]])
+    table = estimate.dense() if isinstance(estimate, LowRankCovariance) else estimate
+    values = finite_values(table, pd.DataFrame, "the covariance")
+    values = values[:, positions_of(table.index, table.columns, "the covariance's columns")]
+    if not table.index.isin(past.listed).all():
+        raise PluginError("the covariance must be labelled with assets of panel.listed.")
+    if not np.allclose(values, values.T) or np.linalg.eigvalsh(values)[0] < -1e-9 * values.max():
+        raise PluginError("the covariance must be symmetric and positive semi-definite.")
+    return {"covariance": table}
+
+
+def _selector(selector: Selector, scene: Scene, rng: _Rng, fast: bool) -> Answer:
+    kappas, state, chosen = checked_candidates(selector, FACTORS), None, []
+    record = scene.with_(shuffled=False).series().set_axis(range(1, FACTORS + 1), axis=1)[kappas]
+    for count in range(min(len(record), 30) + 1):
+        with _watching(record=(so_far := record[:count].copy())):
+            kappa, state = checked_selection(selector.select(so_far, state), kappas)
+        chosen.append(kappa)
+    return {"kappa": pd.Series(chosen)}
+
+
+def _combiner(combiner: Combiner, scene: Scene, rng: _Rng, fast: bool) -> Answer:
+    returns, answer = scene.series("member"), {}
+    for count in sorted({0, 1, 2, len(returns)}):
+        with _watching(returns=(so_far := returns[:count].copy())):
+            weights = answer[f"weights after {count} periods"] = combiner.combine(so_far)
+        finite_values(weights, pd.Series, f"the member weights after {count} periods")
+        positions_of(returns.columns, weights.index, "the member weights")
+    return answer
+
+
+_TRIALS: dict[str, Callable[[Any, Scene, _Rng, bool], Answer]] = {
+    "generator": _generator,
+    "forecaster": _forecaster,
+    "ranker": _ranker,
+    "allocator": _allocator,
+    "covariance": _covariance,
+    "selector": _selector,
+    "combiner": _combiner,
+}

@@ -1,0 +1,16 @@
+"""What a plugin is, what it is handed, and what it must give back."""
+
+from factorsieve.contracts.description import describe_object
+from factorsieve.contracts.forecast import checked_forecast
+from factorsieve.contracts.hookspecs import KINDS
+from factorsieve.contracts.registry import Entry, Registry, hooks, installed
+
+__all__ = [
+    "KINDS",
+    "Entry",
+    "Registry",
+    "checked_forecast",
+    "describe_object",
+    "hooks",
+    "installed",
+]

@@ -1,0 +1,43 @@
+"""The checks that a plugin's answer must pass before the loop uses it."""
+
+from typing import Any
+
+import pandas as pd
+
+from factorsieve.contracts.factors import Factors
+from factorsieve.contracts.kinds import Model, Selector
+from factorsieve.data.panel import Panel
+from factorsieve.errors import PluginError
+
+
+def factors_of(model: Model | None, past: Panel) -> Factors:
+    """A model's factors on the panel's date, once they are known to keep the contract."""
+    if model is None or not hasattr(model, "factors"):
+        raise PluginError(f"fit must return a model with a method factors(panel), not {model!r}.")
+    factors: object = model.factors(past)
+    if not isinstance(factors, Factors):
+        raise PluginError(f"factors must return factorsieve.Factors, not {type(factors).__name__}.")
+    dates = factors.dates
+    if not isinstance(dates, pd.DatetimeIndex) or not dates.is_monotonic_increasing:
+        raise PluginError("the factor returns must be indexed by date, oldest first.")
+    if dates[-1] > past.date:
+        raise PluginError(f"the factor returns reach {dates[-1]:%F}, which is in the future.")
+    return factors
+
+
+def checked_candidates(selector: Selector, factors: int) -> list[int]:
+    """The κ that a selector asks about, ascending."""
+    kappas = sorted(set(selector.candidates(factors)))
+    if not kappas or kappas[0] < 1 or kappas[-1] > factors:
+        raise PluginError(f"its candidates must lie between 1 and {factors}, not {kappas}.")
+    return kappas
+
+
+def checked_selection(answer: object, candidates: list[int]) -> tuple[int, Any]:
+    """A selector's κ and state."""
+    if not isinstance(answer, tuple) or len(answer) != 2 or answer[0] not in candidates:
+        raise PluginError(
+            f"select must return (kappa, state) with kappa among the record's columns, "
+            f"{candidates[0]} to {candidates[-1]}; it gave {answer!r}."
+        )
+    return int(answer[0]), answer[1]

@@ -1,0 +1,77 @@
+"""The pluggy hooks.
+
+A registration hook returns `{name: component class}`. A value may also be an import string,
+`"module:Class"`, which is resolved on first use. Observer hooks report a run's progress; an
+implementation may leave out the arguments that it does not need.
+"""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+hookspec = pluggy.HookspecMarker("factorsieve")
+hookimpl = pluggy.HookimplMarker("factorsieve")
+
+KINDS = ("generator", "forecaster", "ranker", "allocator", "covariance", "selector", "combiner")
+Offer = Mapping[str, type | str] | None
+
+
+@hookspec
+def factorsieve_generators() -> Offer:
+    """Name the plugin's factor generators."""
+
+
+@hookspec
+def factorsieve_forecasters() -> Offer:
+    """Name the plugin's quantile forecasters."""
+
+
+@hookspec
+def factorsieve_rankers() -> Offer:
+    """Name the plugin's factor rankers."""
+
+
+@hookspec
+def factorsieve_allocators() -> Offer:
+    """Name the plugin's allocators."""
+
+
+@hookspec
+def factorsieve_covariances() -> Offer:
+    """Name the plugin's covariance estimators."""
+
+
+@hookspec
+def factorsieve_selectors() -> Offer:
+    """Name the plugin's selectors of κ."""
+
+
+@hookspec
+def factorsieve_combiners() -> Offer:
+    """Name the plugin's ensemble combiners."""
+
+
+@hookspec
+def factorsieve_run_started(settings: dict[str, Any], dates: "pd.DatetimeIndex") -> None:
+    """The settings have passed their checks. `dates` are the decision dates."""
+
+
+@hookspec
+def factorsieve_fit_done(strategies: tuple[str, ...], date: "pd.Timestamp", model: Any) -> None:
+    """The generator that `strategies` share has been fitted on the data up to `date`."""
+
+
+@hookspec
+def factorsieve_decision_made(
+    strategy: str, date: "pd.Timestamp", kappa: int | None, weights: "pd.Series[float]"
+) -> None:
+    """A strategy or ensemble has chosen what to hold after `date`."""
+
+
+@hookspec
+def factorsieve_run_finished(result: Any) -> None:
+    """The run is complete, and `result` is its `factorsieve.Result`."""

@@ -1,0 +1,200 @@
+"""The point-in-time panel: all the data, or the part of it that was known on a date."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from factorsieve.arrays import Floats, Ints, read_only
+from factorsieve.data.cross_section import CrossSection
+from factorsieve.data.frequency import Frequency, When
+from factorsieve.data.market import Market
+from factorsieve.data.universe import Universe
+from factorsieve.errors import InputError
+
+
+class Period(NamedTuple):
+    """A cross-section with the excess returns that its assets earned next, by `date`."""
+
+    date: pd.Timestamp
+    section: CrossSection
+    returns: Floats
+
+
+@dataclass
+class _Derived:
+    """What follows from one date and one universe alone, shared by all cuts of a panel."""
+
+    rows: dict[int, Ints] = field(default_factory=dict)
+    assets: dict[int, pd.Index] = field(default_factory=dict)
+    sections: dict[int, CrossSection] = field(default_factory=dict)
+    periods: dict[int, Period] = field(default_factory=dict)
+    managed: dict[tuple[int, float], Floats] = field(default_factory=dict)
+
+
+class Panel:
+    """Returns and characteristics up to `date`, read-only.
+
+    The loop hands plugins a panel that ends on the decision date, limited to the strategy's
+    window and universe. All its returns are in excess of the risk-free rate.
+    """
+
+    def __init__(
+        self, market: Market, window: int | None = None, universe: Universe | None = None
+    ) -> None:
+        self._market = market
+        self._window = window
+        self._universe = universe or Universe()
+        self._now = len(market.dates) - 1
+        self._memory: dict[str, _Derived] = {}
+
+    def until(
+        self,
+        date: When,
+        window: int | None = None,
+        universe: Universe | Mapping[str, Any] | None = None,
+    ) -> "Panel":
+        """What was known on `date`: the latest `window` periods, for the assets of `universe`."""
+        count = self.frequency.between(self._market.dates, None, date).stop
+        if not count:
+            raise InputError(f"The data starts on {self._market.dates[0]:%F}, after {date}.")
+        rules = Universe(**universe) if isinstance(universe, Mapping) else universe
+        return self._cut(count - 1, window or self._window, rules or self._universe)
+
+    def _cut(self, t: int, window: int | None, universe: Universe | None) -> "Panel":
+        past = Panel(self._market.head(t + 1), window, universe)
+        past._memory = self._memory
+        return past
+
+    @property
+    def frequency(self) -> Frequency:
+        """The length of a period; `frequency.per_year` annualises."""
+        return self._market.frequency
+
+    @property
+    def date(self) -> pd.Timestamp:
+        """The latest date: in the loop, that of the decision."""
+        return self._market.dates[-1]
+
+    @cached_property
+    def dates(self) -> pd.DatetimeIndex:
+        """The ends of the periods in the window that have returns."""
+        return self._market.dates[self._span]
+
+    @cached_property
+    def assets(self) -> pd.Index:
+        """The universe on `date`, sorted by name."""
+        if (t := self._now) not in (known := self._derived.assets):
+            known[t] = self._market.names[self._market.codes[self._rows(t)]]
+        return known[t]
+
+    @cached_property
+    def listed(self) -> pd.Index:
+        """Every asset that can be held on `date`, in the universe or not."""
+        return self._market.names[self._market.codes[self._market.listings(self._now)]]
+
+    @property
+    def returns(self) -> pd.DataFrame:
+        """Excess returns, `dates` × `assets`; NaN where missing."""
+        return pd.DataFrame(self._returns, self.dates, self.assets, copy=False)
+
+    def returns_of(self, assets: pd.Index) -> pd.DataFrame:
+        """Excess returns of assets that may have left the universe, such as those of a fit."""
+        if assets is self.assets:
+            return self.returns
+        codes = self._market.names.get_indexer(assets)
+        values = np.where(codes < 0, np.nan, self._excess(codes))
+        return pd.DataFrame(values, self.dates, assets, copy=False)
+
+    @property
+    def characteristic_names(self) -> pd.Index:
+        """The characteristics, without the constant."""
+        return self._market.characteristic_names
+
+    def column(self, name: str) -> "pd.Series[Any]":
+        """A characteristic or attribute of the `listed` assets on `date`, as it was read."""
+        values = self._market.column(name)[self._market.listings(self._now)]
+        return pd.Series(values, self.listed, dtype=values.dtype, name=name)
+
+    @property
+    def observed(self) -> pd.DataFrame:
+        """The returns of the observed factors that came with the data, `dates` × factors."""
+        market = self._market
+        return pd.DataFrame(market.observed[self._span], self.dates, market.observed_names)
+
+    @property
+    def section(self) -> CrossSection:
+        """The universe's characteristics on `date`."""
+        return self._section(self._now)
+
+    @property
+    def periods(self) -> list[Period]:
+        """Each period of the window that began with characteristics: the training rows."""
+        return [self._period(t) for t in self._described]
+
+    def managed_returns(self, ridge: float) -> pd.DataFrame:
+        """Returns of the managed portfolios, a row for each of `periods` × P."""
+        known = self._derived.managed
+        for t in self._described:
+            if (t, ridge) not in known:
+                period = self._period(t)
+                known[t, ridge] = period.section.managed_returns(ridge, period.returns)
+        columns = self.section.columns
+        values = np.array([known[t, ridge] for t in self._described]).reshape(-1, len(columns))
+        return pd.DataFrame(values, self._market.dates[self._described], columns, copy=False)
+
+    @cached_property
+    def _span(self) -> Ints:
+        first = 0 if self._window is None else max(0, self._now + 1 - self._window)
+        return first + np.flatnonzero(self._market.earned[first:])
+
+    @cached_property
+    def _described(self) -> list[int]:
+        return [t for t in self._span.tolist() if t and self._section(t - 1).is_described]
+
+    @cached_property
+    def _returns(self) -> Floats:
+        return read_only(self._excess(self._market.codes[self._rows(self._now)]))
+
+    def _excess(self, codes: Ints) -> Floats:
+        if not len(span := self._span):
+            return np.empty((0, len(codes)))
+        window = self._market.returns[span[0] :].take(codes, axis=1)
+        window -= self._market.risk_free[span[0] :, None]
+        return window if len(window) == len(span) else window[span - span[0]]
+
+    @cached_property
+    def _derived(self) -> _Derived:
+        return self._memory.setdefault(repr(self._universe), _Derived())
+
+    def _rows(self, t: int) -> Ints:
+        if t not in (known := self._derived.rows):
+            known[t] = self._universe.listings(self._market, t)
+        return known[t]
+
+    def _section(self, t: int) -> CrossSection:
+        if t not in (known := self._derived.sections):
+            known[t] = CrossSection(self._market, t, self._rows(t))
+        return known[t]
+
+    def _period(self, t: int) -> Period:
+        if t not in (known := self._derived.periods):
+            market = self._market
+            excess = market.returns[t, market.codes[self._rows(t - 1)]] - market.risk_free[t]
+            known[t] = Period(market.dates[t], self._section(t - 1), read_only(excess))
+        return known[t]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # What is remembered may reach past this cut, and is cheap to derive again.
+        return Panel, (self._market, self._window, self._universe)
+
+    def __repr__(self) -> str:
+        market = self._market
+        return (
+            f"<Panel: {self.frequency.name}, {market.dates[0]:%F} to {self.date:%F}, "
+            f"{len(np.unique(market.codes))} assets, "
+            f"{len(self.characteristic_names)} characteristics>"
+        )

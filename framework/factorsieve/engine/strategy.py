@@ -1,0 +1,131 @@
+"""What to run: strategies, ensembles of them, and the defaults."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from factorsieve.contracts.component import Component
+from factorsieve.contracts.kinds import Allocator, Combiner, Forecaster, Generator, Ranker, Selector
+from factorsieve.data.universe import Universe
+from factorsieve.errors import InputError
+from factorsieve.settings import Settings
+
+BENCHMARK = "benchmark"
+Window = PositiveInt | Literal["expanding"]
+
+DEFAULTS: dict[str, Any] = {
+    "generator": "cae",
+    "forecaster": "bootstrap",
+    "ranker": "uncertainty",
+    "selector": "cautious",
+    "allocator": "sparse_tangency",
+    "combiner": "tangency",
+}
+
+
+def _default(kind: str) -> Any:
+    return Field(default=DEFAULTS[kind], validate_default=True)
+
+
+def _default_generator(parts: dict[str, Any]) -> Any:
+    allocator = parts.get("allocator")
+    return DEFAULTS["generator"] if allocator and allocator.needs else None
+
+
+class Strategy(Settings):
+    """One way through the loop. Each part is a component, its name, or a mapping with `use`.
+
+    `window`, `refit_every`, `universe` and `seed`, left unset, take the backtest's value, and
+    failing that the generator's own.
+    """
+
+    allocator: Allocator = _default("allocator")
+    generator: Generator | None = Field(default_factory=_default_generator, validate_default=True)
+    forecaster: Forecaster = _default("forecaster")
+    ranker: Ranker = _default("ranker")
+    selector: Selector = _default("selector")
+    window: Window | None = None
+    refit_every: PositiveInt | None = None
+    universe: Universe | None = None
+    seed: NonNegativeInt | None = None
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        needs = set(self.allocator.needs)
+        if self.generator is None:
+            if needs:
+                raise InputError(
+                    f"The {self.allocator.label} needs factors. Name a generator, or change it."
+                )
+        elif lacking := needs - set(self.generator.provides) - {"factors", "forecast"}:
+            raise InputError(
+                f"The {self.allocator.label} needs the factors' {' and '.join(sorted(lacking))}, "
+                f"which the {self.generator.label} does not give. Change one of the two."
+            )
+        return self
+
+    @property
+    def components(self) -> list[Component]:
+        """The parts that take part in a run."""
+        if self.generator is None:
+            return [self.allocator]
+        if not self.uses_forecasts:
+            return [self.generator, self.selector, self.allocator]
+        return [self.generator, self.forecaster, self.ranker, self.selector, self.allocator]
+
+    @property
+    def uses_forecasts(self) -> bool:
+        """Whether a forecast could change its holdings."""
+        needed = "forecast" in self.allocator.needs or not self.selector.keeps_all
+        return needed and self.generator is not None
+
+
+class Ensemble(Settings):
+    """A mix of strategies. Their positions are netted, and only the net is traded."""
+
+    members: tuple[str, ...] = Field(min_length=1)
+    """Names of strategies or other ensembles, and `"benchmark"` for the panel's benchmark."""
+    combiner: Combiner = _default("combiner")
+    max_positions: PositiveInt | Literal["members"] | None = "members"
+    """Keep this many positions after netting, scaled to the members' average gross exposure.
+
+    By default it is the members' largest limit, or none if one of them has none.
+    """
+
+    @model_validator(mode="after")
+    def _members_differ(self) -> Self:
+        if len(set(self.members)) < len(self.members):
+            raise InputError(f"members: {list(self.members)} names a member twice.")
+        return self
+
+    @property
+    def components(self) -> list[Component]:
+        """The parts that take part in a run."""
+        return [self.combiner]
+
+
+def recommended(
+    generator: Any = DEFAULTS["generator"], chronos: Any = "chronos"
+) -> dict[str, Strategy | Ensemble]:
+    """Three forecasters on one generator, their ensemble, and the control that they must beat.
+
+    `chronos=None` leaves that member out.
+    """
+    forecasters = {"bootstrap": "bootstrap", "quantile_boost": "quantile_boost", "chronos": chronos}
+    members = {
+        name: Strategy(generator=generator, forecaster=forecaster)
+        for name, forecaster in forecasters.items()
+        if forecaster is not None
+    }
+    # Spelt out in full, so that the yardstick stays put when defaults change.
+    control: dict[str, Any] = {
+        "generator": {"use": "managed", "ridge": 0.1, "shrinkage": 1},
+        "forecaster": "bootstrap",
+        "selector": "all",
+        "allocator": {"use": "tangency", "gross": 2, "max_positions": 300, "equal_legs": False},
+        "window": "expanding",
+        "refit_every": 1,
+    }
+    # The members are too alike for their past returns to tell them apart.
+    mix: dict[str, Any] = {"members": tuple(members), "combiner": "equal_weight"}
+    return {**members, "ensemble": Ensemble(**mix), "control": Strategy(**control)}

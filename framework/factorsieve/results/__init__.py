@@ -1,0 +1,24 @@
+"""The result of a run: its tables, its storage and its statistics."""
+
+from factorsieve.results.metrics import drawdowns, performance
+from factorsieve.results.significance import deflated_sharpe, quick_block_size, quick_resamples
+from factorsieve.results.storage import (
+    MANIFEST,
+    add_files,
+    as_text,
+    check_output_folder,
+    write_whole,
+)
+
+__all__ = [
+    "MANIFEST",
+    "add_files",
+    "as_text",
+    "check_output_folder",
+    "deflated_sharpe",
+    "drawdowns",
+    "performance",
+    "quick_block_size",
+    "quick_resamples",
+    "write_whole",
+]

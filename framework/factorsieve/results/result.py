@@ -1,0 +1,263 @@
+"""What a backtest gives back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from factorsieve.data.frequency import FREQUENCIES, When
+from factorsieve.errors import InputError, suggest
+from factorsieve.repairs import Repair
+from factorsieve.results import control_tests, metrics, storage
+from factorsieve.results.long_tables import repair_table
+from factorsieve.results.significance import BLOCK_SIZES, Difference, Statistic, difference, holm
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Total returns, dated by the end of their period, and weights, dated by their decision."""
+
+    returns: pd.DataFrame
+    """Net of costs, a column per strategy and ensemble."""
+    gross_returns: pd.DataFrame
+    turnover: pd.DataFrame
+    """The trading that opened each period, as a fraction of wealth."""
+    kappa: pd.DataFrame
+    """κ* by decision date, a column per strategy that has factors."""
+    positions: pd.DataFrame
+    """Held positions: `date`, `strategy`, `asset`, `weight`, and the `return` that followed."""
+    records: pd.DataFrame
+    """What each κ would have earned: `date`, `strategy`, `kappa`, excess `return` before costs."""
+    shares: pd.DataFrame
+    """The ensembles' mixes: `date`, `strategy`, `member`, `weight`."""
+    market: pd.DataFrame
+    """`risk_free` and, if the data had one, `benchmark`."""
+    observed: pd.DataFrame
+    """The observed factors that came with the data."""
+    forecasts: pd.DataFrame
+    """By `date`, `strategy`, `factor` and `level`: the `quantile`, the `historical` one, the
+    `center`, the `outcome`, and whether the quantile is `predictive` of the outcome."""
+    factors: pd.DataFrame
+    """The factors on the last date, for the first `strategy` of each fit. A `part` (`portfolios`,
+    `loadings` or `tilts`) has a `value` by `factor` and `name`, an asset or a characteristic."""
+    assets: pd.DataFrame
+    """The text attributes, such as a sector, of each asset listed on the last decision date."""
+    control_returns: pd.DataFrame
+    """With `controls`: by `date`, `strategy` and `control`, the net `return` and the `turnover`."""
+    squares: pd.DataFrame
+    """With `explain`: by `date`, for the first `strategy` of each fit, the number of `assets` and
+    the sums of their squared `returns`, `total_error` and `predictive_error`."""
+    importances: pd.DataFrame
+    """With `explain`: the `importance` by `characteristic`, for the first `strategy` of a fit."""
+    repairs: pd.DataFrame
+    """Every repair and fallback: `date`, `strategy`, `source`, `message`, `times`."""
+    settings: dict[str, Any]
+    data: dict[str, Any]
+    versions: dict[str, str]
+
+    @property
+    def periods_per_year(self) -> int:
+        """What annualises this result."""
+        return int(self.data["periods_per_year"])
+
+    def summary(
+        self, start: When | None = None, end: When | None = None, *, gross: bool = False
+    ) -> pd.DataFrame:
+        """The metrics, a row per strategy, net of costs unless `gross`. Turnover is per period."""
+        returns = self.between(start, end, gross=gross)
+        risk_free, benchmark = self.market["risk_free"], self.market.get("benchmark")
+        rows = [
+            metrics.performance(returns[name], self.periods_per_year, risk_free, benchmark)
+            | {"turnover": self.turnover[name].loc[returns.index].mean()}
+            for name in returns
+        ]
+        return pd.DataFrame(rows, returns.columns.rename("strategy"))
+
+    def between(
+        self, start: When | None = None, end: When | None = None, *, gross: bool = False
+    ) -> pd.DataFrame:
+        """The returns of a sub-period."""
+        returns = self.gross_returns if gross else self.returns
+        dates = pd.DatetimeIndex(returns.index)
+        returns = returns.iloc[FREQUENCIES[self.data["frequency"]].between(dates, start, end)]
+        if returns.empty:
+            raise InputError(
+                f"No return lies between {start or 'the start'} and {end or 'the end'}. "
+                f"The result runs from {dates[0]:%F} to {dates[-1]:%F}."
+            )
+        return returns
+
+    def excess_returns(
+        self, start: When | None = None, end: When | None = None, *, gross: bool = False
+    ) -> pd.DataFrame:
+        """The returns less the risk-free rate."""
+        returns = self.between(start, end, gross=gross)
+        return returns - self.market.loc[returns.index, ["risk_free"]].to_numpy()
+
+    def compare(
+        self,
+        baseline: str | None,
+        statistic: Statistic = "sharpe",
+        strategies: Sequence[str] | None = None,
+        *,
+        gross: bool = False,
+        block_size: int | None = None,
+        resamples: int = 4999,
+    ) -> pd.DataFrame:
+        """Ledoit and Wolf's bootstrap test of each strategy against a baseline.
+
+        The baseline is a strategy, `"benchmark"`, or None to test Sharpe ratios against zero.
+        `estimate`, with its 95% interval from `low` to `high`, is the difference in annualised
+        Sharpe ratio or in log variance. `holm` corrects `p_value` for the strategies compared.
+        A `block_size` saves calibrating one, which is most of the work.
+        """
+        if resamples < 1 or (block_size is not None and block_size < 1):
+            raise InputError("block_size and resamples must be at least 1.")
+        excess = self.excess_returns(gross=gross)
+        names = [name for name in excess.columns if name != baseline]
+        names = names if strategies is None else list(strategies)
+        if "benchmark" in self.market:
+            excess["benchmark"] = self.market["benchmark"] - self.market["risk_free"]
+        for name in [*names, *([] if baseline is None else [baseline])]:
+            if name not in excess:
+                raise InputError(f"The result has no {name!r}. {suggest(name, excess.columns)}")
+        other = None if baseline is None else excess[baseline].to_numpy()
+        sizes = BLOCK_SIZES if block_size is None else [block_size]
+        test = partial(difference, block_sizes=sizes, resamples=resamples)
+        rows = [
+            test(excess[name].to_numpy(), other, statistic, np.random.default_rng(0))
+            for name in names
+        ]
+        table = pd.DataFrame(rows, pd.Index(names, name="strategy"), list(Difference._fields))
+        if statistic == "sharpe":
+            table[["estimate", "low", "high"]] *= np.sqrt(self.periods_per_year)
+        return table.assign(holm=holm(table["p_value"].to_numpy(float)))
+
+    def controls(self, start: When | None = None, end: When | None = None) -> pd.DataFrame:
+        """Each strategy that selects factors beside its controls, net of costs.
+
+        Its `sharpe` has `beaten` some of the `draws`: random rankings, whose ratios run from
+        `random_low` to `random_high` with the median `random_sharpe`. `p_value` is
+        (1 + the draws not beaten) / (1 + draws). For `all` factors and for the `volatility`
+        ranking there are the control's `_sharpe`, the strategy's `_difference` from it, and
+        Ledoit and Wolf's two-sided `_p_value`.
+        """
+        self._require("controls", "controls")
+        return control_tests.against_controls(
+            self.excess_returns(start, end),
+            self.turnover,
+            self.control_returns,
+            self.market["risk_free"],
+            self.periods_per_year,
+        )
+
+    def r_squared(self, start: When | None = None, end: When | None = None) -> pd.DataFrame:
+        """Out-of-sample `total` and `predictive` R², by strategy whose generator has loadings."""
+        self._require("explain", "R²")
+        rows = self.squares[self.squares["date"].isin(self.between(start, end).index)]
+        return control_tests.r_squared(rows, self.data["factors_under"])
+
+    def importance(self, name: str) -> "pd.Series[float]":
+        """The fall in total R² when a characteristic is 0 in the loadings, the largest first."""
+        self._require("explain", "importance")
+        if name not in self.returns:
+            raise InputError(f"The result has no {name!r}. {suggest(name, self.returns.columns)}")
+        owner = self.data["factors_under"].get(name)
+        rows = self.importances[self.importances["strategy"] == owner]
+        if rows.empty:
+            raise InputError(
+                f"The result has no importance for {name!r}. That needs a generator whose "
+                "loadings are a function of the characteristics, such as 'cae' or 'ipca'."
+            )
+        falls: pd.Series[float] = rows.set_index("characteristic")["importance"]
+        return falls.sort_values(ascending=False, kind="stable")
+
+    def _require(self, switch: str, what: str) -> None:
+        if not self.settings["backtest"][switch]:
+            raise InputError(
+                f"The result has no {what}. Run the backtest with {switch}=True, or --{switch}."
+            )
+
+    def alphas(
+        self, start: When | None = None, end: When | None = None, *, gross: bool = False
+    ) -> pd.DataFrame:
+        """Each strategy's alpha and Newey–West t-statistic as the observed factors are added."""
+        if self.observed.columns.empty:
+            raise InputError("Alphas need observed factors. Give read_panel some as `factors`.")
+        excess = self.excess_returns(start, end, gross=gross)
+        tables = [metrics.alphas(excess[n], self.observed, self.periods_per_year) for n in excess]
+        return pd.DataFrame(pd.concat(tables, keys=list(excess), names=["strategy"]))
+
+    def weights(self, name: str) -> pd.DataFrame:
+        """Decision dates × assets ever held. The last row is the latest portfolio decided."""
+        table = self._wide(self.positions, name, self.returns.columns, "asset", "weight")
+        return table.reindex(self.kappa.index).fillna(0.0)
+
+    def member_weights(self, name: str) -> pd.DataFrame:
+        """Decision dates × members, for an ensemble."""
+        table = self._wide(self.shares, name, self.shares["strategy"].unique(), "member", "weight")
+        return table.reindex(columns=self.settings["ensembles"][name]["members"])
+
+    def record(self, name: str) -> pd.DataFrame:
+        """Dates × κ: the excess return, before costs, that each κ would have earned."""
+        return self._wide(self.records, name, self.kappa.columns, "kappa", "return")
+
+    def loadings(self, name: str) -> pd.DataFrame:
+        """Assets × factors on the last decision date."""
+        return self._factor_part(name, "loadings")
+
+    def tilts(self, name: str) -> pd.DataFrame:
+        """Characteristics × factors: how each factor's last portfolio correlates with each rank."""
+        return self._factor_part(name, "tilts")
+
+    def _factor_part(self, name: str, part: str) -> pd.DataFrame:
+        owner = self.data["factors_under"].get(name)
+        rows = self.factors[(self.factors["strategy"] == owner) & (self.factors["part"] == part)]
+        if rows.empty:
+            raise InputError(f"The result has no {part} for {name!r}.")
+        table: pd.DataFrame = rows.pivot(index="name", columns="factor", values="value")
+        return table.reindex(columns=rows["factor"].unique())
+
+    def calibration(self, start: When | None = None, end: When | None = None) -> pd.DataFrame:
+        """By strategy and level: the share of outcomes `below` the quantile, and the mean
+        `pinball` loss; and both for the history's plain quantiles. Only predictive ones count.
+        """
+        rows = self.forecasts[self.forecasts["predictive"].astype(bool)].dropna()
+        decided, earned = self.kappa.index, self.between(start, end).index
+        rows = rows[rows["date"].isin(decided[decided.searchsorted(earned) - 1])]
+        scores = rows[["strategy", "level"]].copy()
+        for suffix, column in {"": "quantile", "_historical": "historical"}.items():
+            miss = rows["outcome"] - rows[column]
+            scores[f"below{suffix}"] = miss < 0
+            scores[f"pinball{suffix}"] = miss * (rows["level"] - (miss < 0))
+        return scores.groupby(["strategy", "level"], sort=False).mean()
+
+    def save(self, folder: str | PathLike[str], extra: Mapping[str, str] | None = None) -> None:
+        """Write to a folder, whole or not at all, with any `extra` text files by name."""
+        storage.save(Path(folder), vars(self) | {"summary": self.summary()}, extra or {})
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> "Result":
+        """Read what `save` wrote. No code in the folder is run."""
+        fields = storage.load(Path(folder))
+        fields["repairs"] = repair_table(Repair(**row) for row in fields["repairs"])
+        return cls(**fields)
+
+    @staticmethod
+    def _wide(
+        table: pd.DataFrame, name: str, known: Iterable[str], columns: str, values: str
+    ) -> pd.DataFrame:
+        if name not in (names := list(known)):
+            raise InputError(f"The result has no such table for {name!r}. {suggest(name, names)}")
+        return table[table["strategy"] == name].pivot(index="date", columns=columns, values=values)
+
+    def __repr__(self) -> str:
+        return self.summary().round(3).to_string()
+
+    def _repr_html_(self) -> str:
+        return self.summary().round(3).to_html()

@@ -1,0 +1,181 @@
+"""A result on disk: CSV, Parquet and JSON, replaced whole or not at all."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock
+
+from factorsieve.errors import InputError
+
+FORMAT_VERSION = 1
+MANIFEST = "run.json"
+_CSV = ("returns", "gross_returns", "turnover", "kappa", "market")
+_PARQUET = {
+    "positions": "weights.parquet",
+    "records": "kappa_records.parquet",
+    "shares": "member_weights.parquet",
+    "forecasts": "forecasts.parquet",
+    "factors": "factors.parquet",
+    "assets": "assets.parquet",
+    "observed": "observed_factors.parquet",
+    "control_returns": "controls.parquet",
+    "squares": "sums_of_squares.parquet",
+    "importances": "importance.parquet",
+}
+_FILES = (*(f"{name}.csv" for name in (*_CSV, "summary")), *_PARQUET.values(), MANIFEST)
+_STAGED = ".factorsieve-staged"
+
+
+def as_text(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
+    return f"'{cell}" if is_formula else cell
+
+
+def check_output_folder(folder: Path, extra: Iterable[str] = ()) -> None:
+    """Refuse a folder that cannot be written, or where saving would replace someone's file."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise InputError(f"{existing} is a file, so it cannot hold a result. Name a folder.")
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror}.") from None
+    ours = _written_files(folder)
+    for name in sorted(ours.difference(extra)):
+        if name.endswith(".toml") and (folder / name).exists():
+            raise InputError(
+                f"{folder} holds a tuning study, and saving here would remove its {name}. "
+                "Choose another folder."
+            )
+    for name in (*_FILES, *extra):
+        if name not in ours and (folder / name).exists():
+            raise InputError(
+                f"{folder / name} is not from an earlier run, and saving would replace it. "
+                "Move it, or choose another folder."
+            )
+
+
+def save(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> None:
+    """Write everything beside its destination, and only then move it into place."""
+    with _lock(folder):
+        _save(folder, fields, extra)
+
+
+def _lock(folder: Path) -> FileLock:
+    """Processes that share a study save into one folder. The lock lies outside it."""
+    name = hashlib.sha256(f"{Path.home()}|{folder.resolve()}".encode()).hexdigest()[:32]
+    return FileLock(Path(tempfile.gettempdir()) / f"factorsieve-{name}.lock")
+
+
+def _save(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> None:
+    _finish_move(folder)
+    check_output_folder(folder, extra)
+    is_new = not folder.exists()
+    folder.absolute().parent.mkdir(parents=True, exist_ok=True)
+    beside = folder.absolute().parent if is_new else folder
+    with tempfile.TemporaryDirectory(prefix=".factorsieve-", dir=beside) as scratch:
+        staging = Path(scratch) / "result"
+        staging.mkdir()
+        _write(staging, fields, extra)
+        staging.rename(folder if is_new else folder / _STAGED)
+    _finish_move(folder)
+
+
+def add_files(folder: Path, extra: Mapping[str, str]) -> None:
+    """Write text files beside a saved result, as its own: the next save may replace them."""
+    check_output_folder(folder, extra)
+    manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+    manifest["files"] = list(dict.fromkeys([*manifest["files"], *extra]))
+    _write_manifest(folder, manifest)  # first, so that a kill leaves no file unclaimed
+    for file, text in extra.items():
+        write_whole(folder / file, text)
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Write a text file, whole or not at all."""
+    path.absolute().parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".factorsieve-", dir=path.absolute().parent) as scratch:
+        (Path(scratch) / "file").write_text(text, encoding="utf-8")
+        (Path(scratch) / "file").replace(path)
+
+
+def load(folder: Path) -> dict[str, Any]:
+    """The fields of a saved result."""
+    with _lock(folder):
+        return _load(folder)
+
+
+def _load(folder: Path) -> dict[str, Any]:
+    _finish_move(folder)
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} has no {MANIFEST}. Name the folder that a run wrote.")
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise ValueError("it was saved by a newer factorsieve; upgrade to read it")
+        fields = {name: manifest[name] for name in ("settings", "data", "versions", "repairs")}
+        for name in _CSV:
+            table = pd.read_csv(folder / f"{name}.csv", index_col=0, dtype=object)
+            table = table.astype(int if name == "kappa" else float)  # exact to the last digit
+            table.index = pd.to_datetime(table.index, format="%Y-%m-%d").as_unit("us")
+            # The manifest has the names as typed; the header has them safe for spreadsheets.
+            fields[name] = table.set_axis(pd.Index(manifest["columns"][name], dtype=str), axis=1)
+        return fields | {name: pd.read_parquet(folder / file) for name, file in _PARQUET.items()}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"The result in {folder} cannot be read: {error}.") from None
+
+
+def _write(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> None:
+    for name in _CSV:
+        fields[name].rename(columns=as_text).to_csv(folder / f"{name}.csv", date_format="%Y-%m-%d")
+    fields["summary"].rename(index=as_text).to_csv(folder / "summary.csv")
+    for name, file in _PARQUET.items():
+        fields[name].to_parquet(folder / file)
+    for file, text in extra.items():
+        (folder / file).write_text(text, encoding="utf-8")
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "files": [*_FILES, *extra],
+        "columns": {name: list(fields[name].columns) for name in _CSV},
+        **{name: fields[name] for name in ("settings", "data", "versions")},
+        "repairs": fields["repairs"].to_dict("records"),
+    }
+    _write_manifest(folder, manifest)
+
+
+def _write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
+    write_whole(folder / MANIFEST, json.dumps(manifest, indent=1, ensure_ascii=False) + "\n")
+
+
+def _written_files(folder: Path) -> set[str]:
+    """The files in `folder` that its manifest, or one still waiting to move in, claims."""
+    claimed: set[str] = set()
+    for manifest in (folder / MANIFEST, folder / _STAGED / MANIFEST):
+        try:
+            content = json.loads(manifest.read_text(encoding="utf-8"))
+            claimed |= set(content["files"] if "format_version" in content else ())
+        except (OSError, ValueError, KeyError, TypeError):
+            continue
+    return claimed
+
+
+def _finish_move(folder: Path) -> None:
+    """Move a complete, staged result into its folder. After a kill, the next caller does."""
+    staged = folder / _STAGED
+    if not staged.is_dir():
+        return
+    if (staged / MANIFEST).exists():
+        # An earlier run's report, say, must not stay beside numbers that it does not describe.
+        for path in folder.iterdir():
+            if path.name in _written_files(folder) - _written_files(staged):
+                path.unlink()
+    for path in sorted(staged.iterdir(), key=lambda path: path.name == MANIFEST):
+        path.replace(folder / path.name)
+    shutil.rmtree(staged)

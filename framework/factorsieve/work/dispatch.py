@@ -1,0 +1,105 @@
+"""Keeps an executor busy with fits and forecasts, ahead of the loop that consumes them."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from copy import copy
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from factorsieve.contracts.answers import factors_of
+from factorsieve.contracts.kinds import Model
+from factorsieve.data.panel import Panel
+from factorsieve.work.feeds import FactorFeed, ForecastFeed
+from factorsieve.work.tasks import Done, Fitting, Forecasting, fit_remotely, forecast_remotely
+
+
+def shared(executor: Executor, panel: Panel) -> Callable[[], Panel]:
+    """A function that gives a task the panel.
+
+    An executor with a method `share(panel)` that returns such a function sends the panel to each
+    worker once. Any other gets it with every task.
+    """
+    share = getattr(executor, "share", None)
+    source: Callable[[], Panel] = share(panel) if share else partial(_same, panel)
+    return source
+
+
+def _same(panel: Panel) -> Panel:
+    return panel
+
+
+class Dispatcher:
+    """Submits each piece of work as soon as what it needs has arrived, unless it is cached."""
+
+    def __init__(self, executor: Executor, feeds: Iterable[FactorFeed]) -> None:
+        self.executor = executor
+        self._pending: dict[Future[Any], Callable[[Any], None]] = {}
+        self._panel: Callable[[], Panel] | None = None
+        self._feeds = list(feeds)
+
+    def __enter__(self) -> "Dispatcher":
+        for feed in self._feeds:
+            for each in (feed, *feed.forecast_feeds):
+                each.wait = self.wait
+            for fitting in list(feed.fittings.values())[: 1 if feed.chained else None]:
+                self._fit(feed, fitting, None)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for future in self._pending:
+            future.cancel()
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Take in the work that has finished, and submit what was waiting for it."""
+        finished = wait(self._pending, timeout, FIRST_COMPLETED).done
+        for future in [future for future in self._pending if future in finished]:
+            self._pending.pop(future)(future.result())
+
+    def _fit(self, feed: FactorFeed, fitting: Fitting, previous: Model | None) -> None:
+        key = partial(feed.key, fitting.dates[0])
+        if done := feed.cached(key):
+            future: Future[Done] = Future()
+            future.set_result(done)
+            self._pending[future] = partial(self._fitted, feed, fitting)
+        else:
+            self._panel = self._panel or shared(self.executor, feed.panel)
+            future = self.executor.submit(fit_remotely, fitting, self._panel, previous)
+            self._pending[future] = lambda done: self._fitted(feed, fitting, feed.keep(key, done))
+
+    def _fitted(self, feed: FactorFeed, fitting: Fitting, done: Done) -> None:
+        feed.arrived[fitting.dates[0]] = done
+        timeline = feed.timeline
+        if feed.chained and (
+            following := feed.fittings.get(fitting.dates[-1] + timeline.refit_every)
+        ):
+            self._fit(feed, following, done.value[-1])
+        for refit, model in (
+            zip(fitting.dates, done.value, strict=True) if feed.forecast_feeds else ()
+        ):
+            histories = {}
+            for t in range(refit, min(refit + timeline.refit_every, timeline.decisions.stop)):
+                past = timeline.past(feed.panel, t)
+                with feed.caller.collecting(past.date):  # the loop will record these repairs
+                    histories[t] = past.date, factors_of(model, past).returns
+            for forecast_feed in feed.forecast_feeds:
+                self._forecast(forecast_feed, copy(histories))
+
+    def _forecast(
+        self, feed: ForecastFeed, histories: dict[int, tuple[pd.Timestamp, pd.DataFrame]]
+    ) -> None:
+        block = Forecasting(feed.forecaster, feed.caller, *histories[min(histories)])
+        keys = {t: partial(feed.key, block, *shown) for t, shown in histories.items()}
+        for t, key in keys.items():
+            if done := feed.cached(key):
+                feed.arrived[t] = done
+                del histories[t]
+
+        def arrive(results: list[Done]) -> None:
+            for t, done in zip(histories, results, strict=True):
+                feed.arrived[t] = feed.keep(keys[t], done)
+
+        if histories:
+            future = self.executor.submit(forecast_remotely, block, list(histories.values()))
+            self._pending[future] = arrive

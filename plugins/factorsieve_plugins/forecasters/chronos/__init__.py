@@ -1,0 +1,1 @@
+"""Pretrained Chronos models as a forecaster."""

@@ -1,0 +1,1 @@
+"""Devices, memory and Adam, for the methods that use PyTorch."""

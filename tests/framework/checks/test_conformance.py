@@ -1,0 +1,53 @@
+import pytest
+
+import faulty
+from factorsieve.checks import check, conformance_test
+from factorsieve.contracts.registry import installed
+
+SMALL = {
+    "cae": {"factors": 6, "experts": 2, "max_epochs": 3},
+    "chronos": {"model": "amazon/chronos-bolt-tiny"},
+    "quantile_boost": {"trees": 10},
+    **{name: {"max_epochs": 20} for name in ("asymmetric_ae", "symmetric_ae", "rank_ae")},
+}
+BUILT_IN = [e for e in installed().entries if e.package == "factorsieve" and e.name != "gluonts"]
+
+
+@pytest.mark.parametrize("entry", BUILT_IN, ids=lambda entry: f"{entry.kind}/{entry.name}")
+def test_every_built_in_passes(entry):
+    findings = check(f"{entry.kind}/{entry.name}", **SMALL.get(entry.name, {}))
+    assert len(findings) == 11
+    assert [finding for finding in findings if finding.problem] == []
+
+
+test_a_plain_outside_plugin_passes = conformance_test("faulty:Recent")
+
+
+@pytest.mark.parametrize(
+    ("plugin", "failure", "advice"),
+    [
+        (faulty.PooledScale, "the fast path agrees", "see the future"),
+        (faulty.SloppyNesting, "the fast path agrees", "allocate_nested"),
+        (faulty.GlobalNumpy, "the same result from the same seed", "global random generator"),
+        (faulty.GlobalPython, "the same result from the same seed", "`rng`"),
+        (faulty.RunningMean, "the same result from the same seed", "Keep nothing between calls"),
+        (faulty.RemembersItsFirstScale, "no state between calls", "new process"),
+        (faulty.SwappedFactors, "shapes, labels and finite values", "same order"),
+        (faulty.SortedColumns, "indifference to order", "by label"),
+        (faulty.EditsItsInput, "inputs left unchanged", "changed its argument history"),
+        (faulty.EditsThePanel, "inputs left unchanged", "Work on a copy"),
+        (faulty.Crossed, "ordered quantiles", "from_quantiles"),
+        (faulty.UnpicklableModel, "pickling", "lambda"),
+        (faulty.NeedsAYear, "a short history", "faulty.py, line"),
+        (faulty.DividesByDeviation, "constant series", "standard deviation of zero"),
+        (faulty.HoldsLeavers, "assets that come and go", "can differ"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_planted_fault_is_named(plugin, failure, advice):
+    assert advice in dict(check(plugin))[failure]
+
+
+def test_the_pytest_line_fails_with_the_advice():
+    with pytest.raises(AssertionError, match="inputs left unchanged: It changed"):
+        conformance_test(faulty.EditsItsInput())()
