@@ -11,7 +11,7 @@ demo: $(VENV)/.installed
 	$(BIN)/factorsieve demo --out factorsieve-demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2
 
 # GluonTS needs pandas 2, so it lives in a folder that goes in front of the environment.
 test-gluonts: $(VENV)/gluonts/.installed
