@@ -103,7 +103,7 @@ def tune(options: Namespace) -> None:
         "trials": len(found.trials),
         "looks": found.looks,
     }
-    trials = found.trials.map(as_text).to_csv(index=False)
+    trials = found.trials.map(as_text).to_csv(index=False, lineterminator="\n")
     texts = best.to_toml(), trials, json.dumps(summary, indent=1, default=str) + "\n"
     files = dict(zip(_TUNING_FILES, texts, strict=True))
     _save(found.result, options.out, files, splits=[f"{found.held_back_from:%F}"])

@@ -70,6 +70,8 @@ class Tuning:
     """How many different winners this study has scored on the held-back periods."""
     result: Result
     """The winner and the untuned target over all periods."""
+    rescored: int = 0
+    """How many of the study's trials were from another release, and were scored again."""
 
     def __str__(self) -> str:
         counts = self.trials["state"].str.lower().value_counts()
@@ -81,6 +83,11 @@ class Tuning:
         ]
         if self.objective not in LOWER_IS_BETTER:
             lines.append(f"Deflated Sharpe ratio: {self.deflated_sharpe:.2f}{verdict}")
+        if self.rescored:
+            lines.append(
+                f"{self.rescored} trials were from another release of factorsieve, and were scored "
+                "again under this one's defaults, costs and accounting."
+            )
         if self.looks > 1:
             lines.append(
                 f"The held-back periods have now scored {self.looks} winners: trust them less."
@@ -143,11 +150,17 @@ def tune(
         "backtest settings": early.model_dump(mode="json"),
         "strategies": {name: part.model_dump(mode="json") for name, part in untuned.items()},
     }
+    chosen = {
+        "search space": terms["search space"],
+        "objective": terms["objective"],
+        "backtest settings": early.model_dump(mode="json", include={*settings, "end"}),
+    }
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="factorsieve-")))
         store = cache if isinstance(cache, Cache) else Cache(cache or scratch / "cache")
-        terms = json.loads(json.dumps(terms))
-        study = Study(Path(folder or scratch), terms, objective in LOWER_IS_BETTER, whole.seed)
+        terms, chosen = json.loads(json.dumps([terms, chosen]))
+        minimise = objective in LOWER_IS_BETTER
+        study = Study(Path(folder or scratch), terms, minimise, whole.seed, chosen)
         if executor:  # so that the first trials do not each make the same fits
             backtest(seen, untuned, **dict(early), cache=store, executor=executor)
         source = shared(executor, seen) if executor else lambda: seen
@@ -159,8 +172,7 @@ def tune(
         tuned = dimensions.apply(best)
         both = {**tuned, **_renamed(untuned)}
         result = backtest(panel, both, **dict(whole), cache=store, executor=executor)
-        looks = sorted({*study.optuna.user_attrs.get("looks", []), winner.number})
-        study.optuna.set_user_attr("looks", looks)
+        looks = study.look(winner)
         sharpes = [trial.user_attrs.get("sharpe") for trial in study.counted]
         table = study.optuna.trials_dataframe(("number", "value", "params", "state"))
         table = table[table["number"].isin([trial.number for trial in study.counted])]
@@ -187,8 +199,9 @@ def tune(
         deflated_sharpe(excess, np.array(sharpes, dtype=float)),
         table.reset_index(drop=True),
         first_held_back,
-        len(looks),
+        looks,
         replace(result, data=result.data | {"notes": [note]}),
+        study.rescored,
     )
 
 
@@ -203,8 +216,8 @@ def _search(
     running: dict[Future[Outcome], Any] = {}
     width = getattr(executor, "count", 2) if executor else 1
     try:
-        while running or len(study.counted) < search.trials:
-            while len(running) < width and len(study.counted) < search.trials:
+        while running or study.wants_more(search.trials):
+            while len(running) < width and study.wants_more(search.trials):
                 trial, future = study.ask(), Future[Outcome]()
                 running[future] = trial
                 bars = study.bars() if search.prune else {}
