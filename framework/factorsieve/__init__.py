@@ -20,6 +20,7 @@ from factorsieve.contracts.kinds import (
     Schedule,
     Selector,
 )
+from factorsieve.contracts.track_record import Issued, TrackRecord
 from factorsieve.contracts.weights import keep_largest, scale_to_gross
 from factorsieve.data.assembly import Kind, assemble_panel
 from factorsieve.data.cross_section import CrossSection
@@ -56,6 +57,7 @@ __all__ = [
     "InputError",
     "Inputs",
     "Ints",
+    "Issued",
     "Kind",
     "LowRankCovariance",
     "Model",
@@ -72,6 +74,7 @@ __all__ = [
     "Selector",
     "Settings",
     "Strategy",
+    "TrackRecord",
     "Universe",
     "assemble_panel",
     "backtest",

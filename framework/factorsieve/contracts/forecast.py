@@ -1,13 +1,14 @@
 """One forecast type for all forecasters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from factorsieve.arrays import Floats, read_only
 from factorsieve.contracts.labelled import finite_values, positions_of
+from factorsieve.contracts.track_record import TrackRecord
 from factorsieve.errors import PluginError
 from factorsieve.repairs import record_repair
 
@@ -22,6 +23,10 @@ class Forecast:
     """The mean or the median, by factor."""
     quantiles: pd.DataFrame
     """Levels × factors, with levels strictly between 0 and 1."""
+    covariance: pd.DataFrame | None = None
+    """Optionally, the joint covariance of the returns, factors × factors."""
+    record: TrackRecord = field(default_factory=TrackRecord, repr=False, compare=False)
+    """The forecaster's earlier forecasts and their outcomes. The loop fills it in."""
 
     @staticmethod
     def from_quantiles(
@@ -44,7 +49,9 @@ class Forecast:
 
     def copy(self) -> "Forecast":
         """The same values in tables of its own."""
-        return Forecast(self.center.copy(deep=False), self.quantiles.copy(deep=False))
+        joint = None if self.covariance is None else self.covariance.copy(deep=False)
+        center, quantiles = self.center.copy(deep=False), self.quantiles.copy(deep=False)
+        return Forecast(center, quantiles, joint, self.record)
 
 
 def checked_forecast(forecast: object, factors: pd.Index) -> Forecast:
@@ -66,7 +73,18 @@ def checked_forecast(forecast: object, factors: pd.Index) -> Forecast:
     return Forecast(
         pd.Series(read_only(center), factors, copy=False),
         pd.DataFrame(values, np.sort(levels), factors, copy=False),
+        None if forecast.covariance is None else _checked_covariance(forecast.covariance, factors),
     )
+
+
+def _checked_covariance(table: pd.DataFrame, factors: pd.Index) -> pd.DataFrame:
+    values = finite_values(table, pd.DataFrame, "the covariance")
+    rows, columns = (positions_of(factors, axis, "the covariance") for axis in table.axes)
+    values = values[np.ix_(rows, columns)]
+    rounding = 1e-6 * np.abs(values).max()
+    if np.abs(values - values.T).max() > rounding or np.linalg.eigvalsh(values)[0] < -rounding:
+        raise PluginError("the covariance must be symmetric and positive semi-definite.")
+    return pd.DataFrame(read_only(values), factors, factors, copy=False)
 
 
 def _uncrossed(quantiles: Floats) -> Floats:

@@ -110,7 +110,7 @@ class FactorFeed(Feed):
                 # Last date's forecasts were of the old fit's factors.
                 outcome = factors if old is self.model else self.factors_of(old, past)
                 for feed in self.forecast_feeds:
-                    feed.scorecard.settle(outcome.returns)
+                    feed.scorecard.settle(outcome.returns, outcome is not factors)
         return self._latest[1]
 
     def factors_of(self, model: Model | None, past: Panel) -> Factors:
@@ -137,7 +137,7 @@ class ForecastFeed(Feed):
     ) -> None:
         super().__init__(forecaster, caller, cache)
         self.forecaster, self.timeline = forecaster, timeline
-        self.scorecard = Scorecard()
+        self.scorecard = Scorecard(forecaster.predictive)
         self._block: Forecasting | None = None
         self._latest: tuple[int, Forecast] | None = None
 
@@ -156,8 +156,7 @@ class ForecastFeed(Feed):
             forecast = self._take(
                 t, date, lambda: self.key(block, date, history), lambda: block(date, history)
             )
-            self._latest = t, forecast
-            self.scorecard.add(date, forecast, history)
+            self._latest = t, self.scorecard.add(date, forecast, history)
         return self._latest[1].copy()
 
 
