@@ -147,9 +147,11 @@ def _altered(market: Market, t: int, rng: np.random.Generator) -> Market:
         )
         return values
 
-    returns = np.full((len(market.dates), 2 * count), np.nan)
-    returns[: t + 1, place[:count]] = market.returns[: t + 1]
-    returns[t + 1 :, place[heir]] = disturbed(market.returns, 0.02)[t + 1 :]
+    def renamed(values: Any, blank: object) -> Any:
+        wide = np.full((len(market.dates), 2 * count), blank)
+        wide[: t + 1, place[:count]], wide[t + 1 :, place[heir]] = values[: t + 1], values[t + 1 :]
+        return wide
+
     codes = place[np.concatenate([market.codes[: later.start], heir[market.codes[later]]])]
     times = np.repeat(np.arange(len(market.dates)), np.diff(market.offsets))
     rows = np.arange(len(codes))
@@ -157,7 +159,12 @@ def _altered(market: Market, t: int, rng: np.random.Generator) -> Market:
     return replace(
         market,
         names=pd.Index(names[order], dtype=object),
-        returns=returns,
+        returns=renamed(disturbed(market.returns, 0.02), np.nan),
+        payoffs=renamed(disturbed(market.payoffs, 0.02), np.nan),
+        halted=renamed(market.halted, False),
+        delisted=renamed(market.delisted, False),
+        member=market.member[rows],
+        shortable=market.shortable[rows],
         codes=codes[np.lexsort((codes, times))],
         characteristics=market.characteristics.T.take(rows, axis=1).T,
         attributes={name: column[rows] for name, column in market.attributes.items()},

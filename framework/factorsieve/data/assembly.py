@@ -27,6 +27,10 @@ def assemble_panel(
     kind: Kind,
     characteristics: Columns | None = None,
     attributes: Columns | None = None,
+    tradable: Bools | None = None,
+    shortable: Bools | None = None,
+    member: Bools | None = None,
+    delisting: Floats | None = None,
     lag: int | Mapping[str, int] = 0,
     excess: bool = False,
     risk_free: "float | pd.Series[float]" = 0.0,
@@ -37,7 +41,9 @@ def assemble_panel(
 ) -> Panel:
     """A panel from a long table's columns, whose rows may come in any order.
 
-    Each row lists an asset on a date. `factorsieve_adapters.read_panel` documents the rest.
+    `tradable`, `shortable` and `member` have a flag for each row, and are true by default.
+    `delisting` is NaN but for a last return, which is timed as the row's value is.
+    `factorsieve_adapters.read_panel` documents the rest.
     """
     if kind not in get_args(Kind):
         raise InputError(f"kind = {kind!r} is unknown. {suggest(kind, get_args(Kind))}")
@@ -50,23 +56,37 @@ def assemble_panel(
 
     returns = np.full((len(calendar) + 1, len(names)), np.nan)
     returns[times + (kind == "forward_returns"), codes] = values
-    if kind == "prices":
-        repairs += _price_gaps(returns)
-        returns[1:], returns[0] = returns[1:] / returns[:-1] - 1, np.nan
-    earned = ~np.isnan(returns).all(axis=1)
+    last = np.zeros(len(values), dtype=bool) if delisting is None else ~np.isnan(delisting)
+    endings = times[last] + (kind == "forward_returns"), codes[last]
+    halted, delisted = np.zeros((2, *returns.shape), dtype=bool)
+    delisted[endings] = True
+    listed = _quoted(returns, kind, times, codes) & (~last | (kind == "forward_returns"))
+    if tradable is not None:
+        halted[times, codes] = ~tradable
+        listed &= tradable
+    # Returns and payoffs share one array unless there are prices, for which they can differ.
+    layers = _price_returns(returns, delisted) if kind == "prices" else returns[None]
+    returns, payoffs = layers[0], layers[-1]
+    repairs += _price_gaps(returns, payoffs)
+    if delisting is not None:
+        check_values(delisting, "returns", dates, names, codes)
+        final = (1 + np.nan_to_num(payoffs[endings])) * (1 + delisting[last]) - 1
+        returns[endings] = payoffs[endings] = final
+    earned = ~np.isnan(payoffs).all(axis=1)
     if not earned.any():
         raise InputError("The data holds no return at all. Check the 'value' column.")
     if earned[-1]:
         calendar = calendar.insert(len(calendar), frequency.following(calendar[-1]))
-    returns, earned = returns[: len(calendar)], earned[: len(calendar)]
+    layers, earned = layers[:, : len(calendar)], earned[: len(calendar)]
 
     rate = _risk_free(risk_free, calendar, frequency)
     if excess:
-        returns += np.nan_to_num(rate)[:, None]
+        layers += np.nan_to_num(rate)[:, None]
     index = None if benchmark is None else _align(benchmark, calendar, frequency, "benchmark")
     if index is not None and benchmark_excess:
         index += np.nan_to_num(rate)
-    lagged = _Lags(lag, characteristics, attributes, keys[order], order, len(names))
+    lagged = _Lags(lag, characteristics, attributes, keys[order], order, len(names), listed[order])
+    order = lagged.sources[0]
     table = np.empty((len(characteristics), len(order)), dtype=np.float32)
     for row, (name, column) in zip(table, characteristics.items(), strict=True):
         row[:] = lagged.known(name, column)
@@ -75,10 +95,15 @@ def assemble_panel(
         frequency=frequency,
         dates=calendar,
         names=names,
-        returns=returns,
+        returns=layers[0],
+        payoffs=layers[-1],
+        halted=halted[: len(calendar)],
+        delisted=delisted[: len(calendar)],
         earned=earned,
         offsets=np.searchsorted(times[order], np.arange(len(calendar) + 1)),
         codes=codes[order],
+        member=np.ones(len(order), dtype=bool) if member is None else member[order],
+        shortable=np.ones(len(order), dtype=bool) if shortable is None else shortable[order],
         characteristic_names=pd.Index(list(characteristics), dtype=object),
         characteristics=table.T,
         attributes={name: lagged.known(name, column) for name, column in attributes.items()},
@@ -183,18 +208,19 @@ class _Lags:
         keys: Ints,
         order: Ints,
         assets: int,
+        listed: Bools,
     ) -> None:
         if CONSTANT in characteristics:
             raise InputError(f"The name {CONSTANT!r} is reserved. Rename that characteristic.")
         self.lags = lag if isinstance(lag, Mapping) else dict.fromkeys(characteristics, lag)
-        self.sources = {0: order}
+        self.sources = {0: order[listed]}
         for name, periods in self.lags.items():
             if name not in (known := [*characteristics, *attributes]):
                 raise InputError(f"lag: there is no column {name!r}. {suggest(name, known)}")
             if periods < 0:
                 raise InputError(f"lag = {periods} would use the future. It must be 0 or more.")
             if periods not in self.sources:
-                earlier = np.searchsorted(keys, wanted := keys - periods * assets)
+                earlier = np.searchsorted(keys, wanted := keys[listed] - periods * assets)
                 self.sources[periods] = np.where(keys[earlier] == wanted, order[earlier], -1)
 
     def known(self, name: str, column: NDArray[Any]) -> NDArray[Any]:
@@ -244,10 +270,30 @@ def _blank_periods(calendar: pd.DatetimeIndex, earned: Bools) -> tuple[Repair, .
     return tuple(Repair(f"{date:%F}", None, "data", message) for date in calendar[inside & ~earned])
 
 
-def _price_gaps(prices: Floats) -> tuple[Repair, ...]:
-    known = ~np.isnan(prices)
-    count = int((known[1:] & ~known[:-1] & np.maximum.accumulate(known)[:-1]).sum())
-    message = "a price follows a gap, so the return across the gap is missing"
+def _quoted(values: Floats, kind: Kind, times: Ints, codes: Ints) -> Bools:
+    """Whether each row shows a quote on its own date. A blank forward return lies in the future."""
+    if kind == "forward_returns":
+        return np.ones(len(times), dtype=bool)
+    known = ~np.isnan(values)
+    if kind == "returns":
+        # A new listing has a price before it has a return, and so may a whole date.
+        known |= ~np.logical_or.accumulate(known) | ~known.any(axis=1, keepdims=True)
+    return known[times, codes]
+
+
+def _price_returns(prices: Floats, delisted: Bools) -> Floats:
+    """Each price over that of the period before, and over the last one known."""
+    ratios, last = np.full((2, *prices.shape), np.nan), np.full(prices.shape[1], np.nan)
+    ratios[0, 1:] = np.where(delisted[:-1], np.nan, prices[1:] / prices[:-1])
+    for t, row in enumerate(prices):
+        ratios[1, t] = row / last
+        last = np.where(delisted[t], np.nan, np.where(np.isnan(row), last, row))
+    return np.subtract(ratios, 1, out=ratios)
+
+
+def _price_gaps(returns: Floats, payoffs: Floats) -> tuple[Repair, ...]:
+    count = int(np.isnan(returns).sum() - np.isnan(payoffs).sum())
+    message = "a price follows a gap: models see no return, and a holder earns the whole move"
     return (Repair(None, None, "data", message, count),) if count else ()
 
 

@@ -80,6 +80,20 @@ class Panel:
         return self._market.dates[-1]
 
     @cached_property
+    def fine(self) -> "Panel":
+        """The same span of time at the data's own frequency, which is better for measuring risk.
+
+        It differs from this panel only where decisions are further apart than the data's dates.
+        """
+        market, now = self._market.unsampled(self._now)
+        if market is self._market:
+            return self
+        window = None
+        if self._window and self._window <= self._now:
+            window = now - self._market.unsampled(self._now - self._window)[1]
+        return Panel(market, window, self._universe)
+
+    @cached_property
     def dates(self) -> pd.DatetimeIndex:
         """The ends of the periods in the window that have returns."""
         return self._market.dates[self._span]
@@ -93,7 +107,7 @@ class Panel:
 
     @cached_property
     def listed(self) -> pd.Index:
-        """Every asset that can be held on `date`, in the universe or not."""
+        """Every asset that can be traded on `date`, in the universe or not."""
         return self._market.names[self._market.codes[self._market.listings(self._now)]]
 
     @property

@@ -12,7 +12,7 @@ from factorsieve.settings import Settings
 
 
 class Universe(Settings):
-    """Rules applied on each date to what is known on that date. With none, every listed asset."""
+    """Rules applied on each date to what is known on that date. With none, every listed member."""
 
     largest: PositiveInt | None = None
     """Keep this many assets, those with the highest `by`, after the other rules."""
@@ -21,7 +21,7 @@ class Universe(Settings):
     at_least: dict[str, float] = Field(default_factory=dict)
     """Floors on columns, such as `{"price": 5}`."""
     history: PositiveInt | None = None
-    """Require returns over this many latest periods."""
+    """Require returns over this many latest periods of the data."""
     coverage: float = Field(default=0.975, gt=0, le=1)
     """The share of `history` that must be present."""
 
@@ -34,10 +34,12 @@ class Universe(Settings):
     def listings(self, market: Market, t: int) -> Ints:
         """The rows of `market` that pass on date t, in the order of their names."""
         rows = market.listings(t)
+        rows = rows[market.member[rows]]
         for name, floor in self.at_least.items():
             rows = rows[_numbers(market, name, rows) >= floor]
         if self.history:
-            recent = market.returns[max(0, t + 1 - self.history) : t + 1, market.codes[rows]]
+            fine, now = market.unsampled(t)
+            recent = fine.returns[max(0, now + 1 - self.history) : now + 1, market.codes[rows]]
             rows = rows[np.isfinite(recent).sum(axis=0) >= self.coverage * self.history - 1e-9]
         if self.by:
             size = _numbers(market, self.by, rows)

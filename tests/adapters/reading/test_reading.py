@@ -48,8 +48,8 @@ def test_identifiers_stay_as_typed(read):
     panel = read(
         "\n".join(["date,id,ret,size", *rows]).replace("02-28,NA,0.1", "02-28,NA,"), **LONG
     )
-    assert list(panel.assets) == ["007", "NA", "NULL"]
-    assert panel.returns["NA"].isna().tolist() == [False, True]
+    assert list(panel.until("2021-01").assets) == ["007", "NA", "NULL"]
+    assert panel.returns_of(pd.Index(["NA"]))["NA"].isna().tolist() == [False, True]
     assert list(read("date,NA,NULL\n202101,0,0\n202102,0,0", kind="returns").assets) == [
         "NA",
         "NULL",
