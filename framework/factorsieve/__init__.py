@@ -12,7 +12,6 @@ from factorsieve.contracts.kinds import (
     Covariance,
     Forecaster,
     Generator,
-    Inputs,
     Model,
     Need,
     Predictor,
@@ -21,6 +20,7 @@ from factorsieve.contracts.kinds import (
     Selector,
 )
 from factorsieve.contracts.track_record import Issued, TrackRecord
+from factorsieve.contracts.trading import CostModel, CostRates, Inputs, Trader, TradingInputs
 from factorsieve.contracts.weights import keep_largest, scale_to_gross
 from factorsieve.data.assembly import Kind, assemble_panel
 from factorsieve.data.cross_section import CrossSection
@@ -45,6 +45,8 @@ __all__ = [
     "Cache",
     "Combiner",
     "Component",
+    "CostModel",
+    "CostRates",
     "Covariance",
     "CrossSection",
     "Ensemble",
@@ -75,6 +77,8 @@ __all__ = [
     "Settings",
     "Strategy",
     "TrackRecord",
+    "Trader",
+    "TradingInputs",
     "Universe",
     "assemble_panel",
     "backtest",

@@ -7,6 +7,7 @@ from factorsieve_plugins.allocators.plain import EqualWeight, ValueWeight
 from factorsieve_plugins.allocators.sparse_tangency import SparseTangency
 from factorsieve_plugins.allocators.tangency import Tangency
 from factorsieve_plugins.combiners.mixes import EqualMix, MinVarianceMix, TangencyMix
+from factorsieve_plugins.costs.proportional import Proportional
 from factorsieve_plugins.covariances.blend import Blend
 from factorsieve_plugins.covariances.factor import FactorCovariance
 from factorsieve_plugins.covariances.shrinkage import (
@@ -28,6 +29,7 @@ from factorsieve_plugins.rankers.scores import Random, Uncertainty, Volatility
 from factorsieve_plugins.selectors.adaptive import Adaptive
 from factorsieve_plugins.selectors.cautious import Cautious
 from factorsieve_plugins.selectors.fixed import All, Fixed
+from factorsieve_plugins.traders.direct import Direct
 
 __all__ = [
     "CAE",
@@ -40,6 +42,7 @@ __all__ = [
     "Bootstrap",
     "Cautious",
     "Chronos",
+    "Direct",
     "EqualMix",
     "EqualWeight",
     "Exposure",
@@ -52,6 +55,7 @@ __all__ = [
     "MinVarianceMix",
     "NonlinearShrinkage",
     "Observed",
+    "Proportional",
     "QuantileBoost",
     "Random",
     "RankAE",

@@ -71,6 +71,16 @@ def factorsieve_selectors() -> dict[str, type]:
 
 
 @hookimpl
+def factorsieve_traders() -> dict[str, type]:
+    return {"direct": built_in.Direct}
+
+
+@hookimpl
+def factorsieve_cost_models() -> dict[str, type]:
+    return {"proportional": built_in.Proportional}
+
+
+@hookimpl
 def factorsieve_combiners() -> dict[str, type]:
     return {
         "tangency": built_in.TangencyMix,

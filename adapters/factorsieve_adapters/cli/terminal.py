@@ -55,9 +55,11 @@ def working(text: str) -> Status:
 
 def print_summary(result: Result) -> None:
     """The main metrics, any controls and R², and a count of each sort of repair."""
-    dates, cost = result.returns.index, result.settings["backtest"]["cost_bps"]
+    dates, settings = result.returns.index, result.settings["backtest"]
+    model = settings.get("costs")
+    cost = f"{model['use']} costs" if model else f"{settings['cost_bps']:g} bp"
     output = console()
-    output.print(f"{dates[0]:%F} to {dates[-1]:%F}, annualised, net of {cost:g} bp")
+    output.print(f"{dates[0]:%F} to {dates[-1]:%F}, annualised, net of {cost}")
     output.print(_by_strategy(result.summary(), _METRICS))
     if len(result.control_returns):
         comparison = result.controls()
@@ -71,6 +73,8 @@ def print_summary(result: Result) -> None:
         output.print(_by_strategy(result.r_squared(), _R_SQUARED))
     elif result.settings["backtest"]["explain"]:
         output.print("There is no R²: no generator's loadings met a later return.")
+    for caution in result.cautions():
+        output.print(caution, soft_wrap=True)
     if len(dates) < 24:
         output.print(f"{len(dates)} periods are too few for these figures to mean much.")
     if len(result.repairs):

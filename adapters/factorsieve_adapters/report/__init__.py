@@ -1,12 +1,12 @@
 """A result as one HTML page, and each of the page's figures as a call."""
 
+from factorsieve.results import break_even_costs
 from factorsieve_adapters.report import figures
 from factorsieve_adapters.report.figure import Figure
 from factorsieve_adapters.report.page import REPORT_FILES, report_files, write_report
 from factorsieve_adapters.report.tables import check_splits
 from factorsieve_adapters.report.trading import (
     Holdings,
-    break_even_costs,
     next_trades,
     read_holdings,
 )

@@ -181,4 +181,4 @@ def loadings(result: Result, strategy: str, count: int = 10, sector: str | None 
 def _from_the_start(result: Result, strategies: _Names) -> pd.DataFrame:
     """Net returns, after a row of zeros on the first decision date."""
     returns = beside_benchmark(result, strategies)
-    return returns.reindex(returns.index.union(result.kappa.index[:1]), fill_value=0.0)
+    return returns.reindex(returns.index.union(result.decisions[:1]), fill_value=0.0)

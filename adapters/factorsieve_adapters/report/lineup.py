@@ -11,6 +11,11 @@ CONTROL = "control"
 MOST_SHOWN = 8
 
 
+def aiming_at(result: Result, goal: str) -> list[str]:
+    """The strategies whose allocator declares this goal."""
+    return [name for name, own in result.data["goals"].items() if own == goal]
+
+
 def using(result: Result, kind: str, *components: str) -> list[str]:
     """The strategies whose part of this kind is one of the components."""
     return [
@@ -22,8 +27,7 @@ def using(result: Result, kind: str, *components: str) -> list[str]:
 
 def seeks_low_risk(result: Result) -> bool:
     """Whether it is a minimum-variance study: every other strategy is a plain yardstick."""
-    seekers = using(result, "allocator", "min_variance")
-    yardsticks = [*using(result, "allocator", "equal_weight", "value_weight"), CONTROL]
+    seekers, yardsticks = aiming_at(result, "risk"), [*aiming_at(result, "index"), CONTROL]
     return bool(seekers) and set(result.settings["strategies"]) <= {*seekers, *yardsticks}
 
 

@@ -10,9 +10,9 @@ from factorsieve import Result
 from factorsieve.data import When
 from factorsieve_adapters.report import figures, selection, tables
 from factorsieve_adapters.report.figure import Figure
-from factorsieve_adapters.report.lineup import best_first, seeks_low_risk, shown, using
+from factorsieve_adapters.report.lineup import aiming_at, best_first, seeks_low_risk, shown, using
 from factorsieve_adapters.report.tables import Table
-from factorsieve_adapters.report.trading import is_live
+from factorsieve_adapters.report.trading import next_trades
 from factorsieve_adapters.report.verdict import Evidence, listed
 
 TRADES_FILE = "trades.csv"
@@ -70,7 +70,7 @@ def _performance(evidence: Evidence, names: list[str], splits: Sequence[When]) -
             [figures.yearly_returns(result, names)],
         ],
     )
-    if using(result, "allocator", "min_variance"):
+    if aiming_at(result, "risk"):
         yield Section(
             "Risk",
             "SD is the yearly standard deviation of net returns. One, two and three stars mark a "
@@ -159,7 +159,7 @@ def _factors(result: Result, names: list[str]) -> Iterator[Section]:
     owners = result.data["factors_under"]
     # A managed factor is one characteristic by construction, and needs no explaining.
     users = [n for n in names if n in owners and n not in using(result, "generator", "managed")]
-    risk_models = using(result, "allocator", "min_variance")
+    risk_models = aiming_at(result, "risk")
     wide: list[list[Figure | Table]] = []
     pictures, sharing = [], ""
     for fit in list(dict.fromkeys(owners[name] for name in users))[:_MOST_FITS]:
@@ -195,8 +195,8 @@ def _trading(
         "no profit before costs. Borrowing fees and market impact are not modelled.",
         [[tables.costs(result), figures.turnover(result, names)]],
     )
-    date, warnings = f"{result.kappa.index[-1]:%F}", []
-    if not is_live(result):
+    date, warnings = f"{result.decisions[-1]:%F}", []
+    if not (live := next_trades(result)["live"].any()):
         warnings.append(
             f"This is not a live portfolio: it was decided on {date}, and the return that followed "
             "is already in the data. For a live one, run to the end of data that reaches today, "
@@ -212,7 +212,7 @@ def _trading(
     origin = "each strategy's own holdings, drifted" if holdings is None else "your holdings"
     order = [name for name in best_first(result) if name in names]
     yield Section(
-        "Next portfolio" if is_live(result) else "Last portfolio",
+        "Next portfolio" if live else "Last portfolio",
         f"Decided on {date}. These are the largest trades from {origin}. A saved run has every "
         f"position and trade in {TRADES_FILE}.",
         [

@@ -11,10 +11,10 @@ import pandas as pd
 from factorsieve import InputError, Result, risk_table
 from factorsieve.data import FREQUENCIES, When
 from factorsieve.engine import BENCHMARK
+from factorsieve.results import break_even_costs
 from factorsieve.results import performance as metrics_of
 from factorsieve_adapters.report.axes import number
 from factorsieve_adapters.report.lineup import best_first
-from factorsieve_adapters.report.trading import break_even_costs
 from factorsieve_adapters.report.verdict import Evidence
 
 _METRICS = {

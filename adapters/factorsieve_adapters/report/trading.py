@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import InputError, Result, located
+from factorsieve.results import last_trades
 
 Holdings: TypeAlias = "str | PathLike[str] | Mapping[str, float] | pd.Series[float]"
 _MOST_GROSS = 20
@@ -38,48 +39,9 @@ def read_holdings(holdings: Holdings) -> "pd.Series[float]":
     return weights
 
 
-def is_live(result: Result) -> bool:
-    """Whether the return of the last decision is still unknown."""
-    return bool(result.kappa.index[-1] >= result.returns.index[-1])
-
-
 def next_trades(result: Result, holdings: "Holdings | None" = None) -> pd.DataFrame:
-    """Each strategy's last `target` weight by `asset`, and the `trade` from the `current` one.
-
-    Current weights are `holdings`, or else the strategy's own, drifted with their returns.
-    `live` is False if the data already has the return that this decision went on to earn.
-    """
-    date, keys = result.kappa.index[-1], ["strategy", "asset"]
-    target = result.positions[result.positions["date"] == date].set_index(keys)["weight"]
-    if holdings is None:
-        current = _drifted(result, date)
-    else:
-        current = pd.concat(dict.fromkeys(result.returns, read_holdings(holdings)), names=keys)
-    table = pd.concat({"current": current, "target": target}, axis=1).fillna(0.0).reset_index()
-    table = table.assign(date=date, trade=table["target"] - table["current"], live=is_live(result))
-    place = result.returns.columns.get_indexer(pd.Index(table["strategy"]))
-    table = table.iloc[np.lexsort((-table["trade"].abs().to_numpy(), place))]
-    return table[["date", *keys, "current", "target", "trade", "live"]].reset_index(drop=True)
-
-
-def break_even_costs(result: Result) -> "pd.Series[float]":
-    """The cost, in basis points of the amount traded, at which the mean excess return is zero.
-
-    A period's cost is cost × turnover × (1 + gross return). NaN where there is no profit to lose.
-    """
-    profit = result.excess_returns(gross=True).mean()
-    traded = (result.turnover * (1 + result.gross_returns)).mean()
-    survived = (result.gross_returns > -1).all()
-    return 1e4 * profit.where((profit > 0) & survived) / traded.where(traded > 0)
-
-
-def _drifted(result: Result, date: pd.Timestamp) -> "pd.Series[float]":
-    """w(1 + r)/(1 + portfolio return), for the last period that had ended by `date`."""
-    decided, ended = result.kappa.index, result.returns.loc[:date].index[-1:]
-    rows = result.positions[result.positions["date"].isin(decided[decided.searchsorted(ended) - 1])]
-    growth = (1 + result.gross_returns.loc[ended]).where(result.returns.loc[ended] > -1).max()
-    weights = rows["weight"] * (1 + rows["return"]) / growth[rows["strategy"]].to_numpy()
-    return rows.assign(weight=weights).set_index(["strategy", "asset"])["weight"].dropna()
+    """The table of `factorsieve.results.last_trades`, from holdings in any form."""
+    return last_trades(result, None if holdings is None else read_holdings(holdings))
 
 
 def _read(path: str | PathLike[str]) -> "pd.Series[str]":

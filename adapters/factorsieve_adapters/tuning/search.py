@@ -274,7 +274,7 @@ def _split(
 ) -> tuple[Panel, pd.Timestamp]:
     """The data that tuning may see, and the first period that it may not."""
     plan = Plan(panel, strategies, whole, hooks([]))
-    earned = plan.market.dates[[t + 1 for t in plan.decisions if plan.exchange.pays_after(t)]]
+    earned = plan.market.dates[[t + 1 for t in plan.times if plan.exchange.pays_after(t)]]
     count = panel.frequency.between(earned, None, early.end).stop
     if count < 4 or len(earned) - count < 2:
         raise InputError(

@@ -10,7 +10,7 @@ import numpy as np
 from factorsieve import Cache, InputError, Panel, Result
 from factorsieve.contracts import hooks
 from factorsieve.data import When
-from factorsieve.engine import Backtest, Plan, Strategies, collect, walk
+from factorsieve.engine import Backtest, Plan, Strategies, collect
 
 Objective = Literal["sharpe", "sortino", "volatility", "pinball"]
 LOWER_IS_BETTER = ("volatility", "pinball")
@@ -60,13 +60,13 @@ class Trials:
 
     def _run(self, strategies: Strategies, bars: Mapping[int, float]) -> Outcome:
         plan = Plan(self.panel(), strategies, self.settings, hooks([]), self.cache)
-        stops = [plan.decisions[int(share * (len(plan.decisions) - 1))] for share in CHECKPOINTS]
+        stops = [plan.times[int(share * (len(plan.times) - 1))] for share in CHECKPOINTS]
         sign, scores = -1 if self.objective in LOWER_IS_BETTER else 1, []
 
         def so_far() -> Result:
             return collect(plan, brief=self.objective != "pinball")
 
-        with closing(walk(plan)) as dates:
+        with closing(plan.walk()) as dates:
             for t in dates:
                 for _ in range(stops.count(t)):
                     scores.append(score(so_far(), self.target, self.objective))

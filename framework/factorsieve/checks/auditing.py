@@ -13,10 +13,10 @@ from factorsieve.contracts.forecast import Forecast
 from factorsieve.contracts.registry import hooks
 from factorsieve.data.market import Market
 from factorsieve.data.panel import Panel
-from factorsieve.engine.loop import walk
-from factorsieve.engine.plan import Backtest, Plan, Strategies
+from factorsieve.engine.backtest_settings import Backtest
+from factorsieve.engine.plan import Plan, Strategies
+from factorsieve.engine.steps import Targets
 from factorsieve.engine.strategy import recommended
-from factorsieve.engine.strategy_run import StrategyRun
 from factorsieve.errors import InputError
 
 _Step = tuple[pd.Timestamp, str, str]
@@ -59,7 +59,9 @@ def audit(
     chosen = recommended() if strategies is None else strategies
 
     def plan(market: Market) -> Plan:
-        return Plan(Panel(market), chosen, Backtest(**settings), hooks([]))
+        return Plan(
+            Panel(market, panel._window, panel._universe), chosen, Backtest(**settings), hooks([])
+        )
 
     original = Plan(panel, chosen, Backtest(**settings), hooks([]))
     market, times = original.market, _cuts(original, cuts)
@@ -90,28 +92,30 @@ def audit(
 def _cuts(plan: Plan, count: int) -> list[int]:
     """From the first decision to the last with a future, falling inside batches of fits."""
     open_dates = [t for t in plan.decisions if plan.exchange.pays_after(t)]
-    batches = [f.dates for feed in plan.feeds.values() for f in feed.fittings.values() if f.batched]
-    inside = [t for t in open_dates if not any(b[-1] <= t < b[-1] + b.step for b in batches)]
+    batches = [
+        (feed.panel._market.unsampled(f.dates[-1])[1], f.dates.step * run.calendar.spacing)
+        for run in plan.strategy_runs.values()
+        if (feed := run.steps.factor_feed)
+        for f in feed.fittings.values()
+        if f.batched
+    ]
+    inside = [t for t in open_dates if not any(last <= t < last + step for last, step in batches)]
     choices = inside or open_dates
     return sorted({choices[round(place)] for place in np.linspace(0, len(choices) - 1, count)})
 
 
 def _steps(plan: Plan, until: int) -> Iterator[tuple[_Step, bytes]]:
     """A digest of what each component gave on each date, in the order in which they acted."""
-    for t in walk(plan):
+    for t in plan.walk():
         date, names = plan.market.dates[t], plan.exchange.names
         for name, run in plan.runs.items():
-            if isinstance(run, StrategyRun) and run.latest:
-                codes, targets = run.latest.allocator
-                held = targets.any(axis=1)
-                given = run.latest._asdict() | {"allocator": (names[codes[held]], targets[held])}
-                for kind, value in given.items():
-                    if kind in run.callers:
-                        yield (date, name, run.callers[kind].label), _digest(value)
-                last = f"rebalancing of the {run.callers['allocator'].label}"
-            else:
-                last = run.caller.label  # type: ignore[union-attr]
-            codes, weights = run.account.bookings[-1].positions
+            for label, value in run.answers.items() if t in run.decided else ():
+                if isinstance(value, Targets):
+                    held = value.weights.any(axis=1)
+                    value = names[value.codes[held]], value.weights[held]
+                yield (date, name, label), _digest(value)
+            codes, weights = run.desk.account.bookings[-1].positions
+            last = f"rebalancing of the {run.desk.caller.label}"
             yield (date, name, last), _digest((names[codes], weights))
         if t == until:
             return

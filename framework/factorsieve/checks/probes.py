@@ -20,14 +20,14 @@ from factorsieve.contracts.kinds import (
     Covariance,
     Forecaster,
     Generator,
-    Inputs,
     Model,
     Ranker,
     Selector,
 )
 from factorsieve.contracts.labelled import finite_values, positions_of, side_by_side
+from factorsieve.contracts.trading import CostRates, TradingInputs
+from factorsieve.contracts.undeclared import NO_FACTORS, NO_FORECAST
 from factorsieve.data.panel import Panel
-from factorsieve.engine.account import Exchange
 from factorsieve.errors import PluginError
 
 Answer = dict[str, Any]
@@ -106,8 +106,12 @@ def _described(generator: Generator, model: Model, past: Panel) -> Answer:
 
 
 def _tradable(weights: pd.DataFrame, past: Panel) -> pd.DataFrame:
-    values = finite_values(weights, pd.DataFrame, "the weights")
-    Exchange(past._market, 0.0).codes_of(past._now, weights.index, values)
+    held = weights.index[np.abs(finite_values(weights, pd.DataFrame, "the weights")).sum(1) > 0]
+    if len(wrong := held.difference(past.listed)):
+        raise PluginError(
+            f"it gives weight to {wrong[:5].tolist()}, which cannot be held on this date. "
+            "Label the weights with assets of panel.listed."
+        )
     return weights.reindex(past.listed, fill_value=0.0)
 
 
@@ -131,24 +135,28 @@ def _allocator(allocator: Allocator, scene: Scene, rng: _Rng, fast: bool) -> Ans
     past, factors, kappas = scene.past(PERIODS_AFTER_FIT), scene.factors(), [1, 3, FACTORS]
     forecast, order = plain_forecast(factors.returns), factors.names[[1, 4, 0, 3, 2]]
     # As in the loop, it gets only what it says it needs.
-    given: Any = past, factors if allocator.needs else None
-    given += (forecast if "forecast" in allocator.needs else None,)
+    given = (
+        past,
+        factors if allocator.needs else NO_FACTORS,
+        forecast if "forecast" in allocator.needs else NO_FORECAST,
+    )
     with _watching(center=forecast.center, quantiles=forecast.quantiles):
         if fast:
-            targets = allocator.allocate_nested(*given, order, kappas)  # type: ignore[call-arg]
+            targets = allocator.allocate_nested(*given, order, kappas)
         else:
-            each = [allocator.allocate(*given, order[:k]) for k in kappas]  # type: ignore[call-arg]
-            targets = side_by_side(each, kappas)
+            targets = side_by_side([allocator.allocate(*given, order[:k]) for k in kappas], kappas)
     targets = _tradable(targets, past)
     target, holdings = targets.iloc[:, -1].copy(), targets.iloc[:, 0].copy()
+    costs = CostRates(*(pd.Series(rate, past.listed) for rate in (1e-3, 1e-3, 0.0, 0.0)))
+    inputs = TradingInputs(*given, order, past.listed, past.listed, target[:0], costs)
     with _watching(target=target, holdings=holdings):
-        final = allocator.rebalance(target, holdings, Inputs(*given, order))  # type: ignore[call-arg]
+        final = allocator.rebalance(target, holdings, inputs)
     return {"targets": targets, "rebalanced weights": _tradable(side_by_side([final], [0]), past)}
 
 
 def _covariance(covariance: Covariance, scene: Scene, rng: _Rng, fast: bool) -> Answer:
     past, factors = scene.past(PERIODS_AFTER_FIT), scene.factors()
-    given: Any = factors if covariance.needs else None
+    given = factors if covariance.needs else NO_FACTORS
     with _watching():
         estimate = covariance.estimate(past, given, factors.names[[1, 4, 0]])
     table = estimate.dense() if isinstance(estimate, LowRankCovariance) else estimate

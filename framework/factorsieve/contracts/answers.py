@@ -2,10 +2,14 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from factorsieve.arrays import Floats, read_only
 from factorsieve.contracts.factors import Factors
 from factorsieve.contracts.kinds import Model, Selector
+from factorsieve.contracts.labelled import finite_values
+from factorsieve.contracts.trading import CostRates
 from factorsieve.data.panel import Panel
 from factorsieve.errors import PluginError
 
@@ -41,3 +45,19 @@ def checked_selection(answer: object, candidates: list[int]) -> tuple[int, Any]:
             f"{candidates[0]} to {candidates[-1]}; it gave {answer!r}."
         )
     return int(answer[0]), answer[1]
+
+
+def checked_rates(answer: object, assets: pd.Index) -> Floats:
+    """A cost model's rates as an array: the four of `CostRates` × `assets`."""
+    if not isinstance(answer, CostRates):
+        raise PluginError(f"rates must return factorsieve.CostRates, not {type(answer).__name__}.")
+    rates = np.empty((len(answer), len(assets)))
+    for row, (name, rate) in zip(rates, answer._asdict().items(), strict=True):
+        if isinstance(rate, int | float | np.number):
+            row[:] = rate
+        else:
+            given = rate.reindex(assets) if isinstance(rate, pd.Series) else rate
+            row[:] = finite_values(given, pd.Series, f"the {name} rate of each listed asset")
+        if not (np.isfinite(row) & (row >= 0)).all():
+            raise PluginError(f"the {name} rate must be finite and not negative.")
+    return read_only(rates)

@@ -16,7 +16,17 @@ if TYPE_CHECKING:
 hookspec = pluggy.HookspecMarker("factorsieve")
 hookimpl = pluggy.HookimplMarker("factorsieve")
 
-KINDS = ("generator", "forecaster", "ranker", "allocator", "covariance", "selector", "combiner")
+KINDS = (
+    "generator",
+    "forecaster",
+    "ranker",
+    "allocator",
+    "covariance",
+    "selector",
+    "trader",
+    "cost_model",
+    "combiner",
+)
 Offer = Mapping[str, type | str] | None
 
 
@@ -51,6 +61,16 @@ def factorsieve_selectors() -> Offer:
 
 
 @hookspec
+def factorsieve_traders() -> Offer:
+    """Name the plugin's traders."""
+
+
+@hookspec
+def factorsieve_cost_models() -> Offer:
+    """Name the plugin's cost models."""
+
+
+@hookspec
 def factorsieve_combiners() -> Offer:
     """Name the plugin's ensemble combiners."""
 
@@ -69,7 +89,7 @@ def factorsieve_fit_done(strategies: tuple[str, ...], date: "pd.Timestamp", mode
 def factorsieve_decision_made(
     strategy: str, date: "pd.Timestamp", kappa: int | None, weights: "pd.Series[float]"
 ) -> None:
-    """A strategy or ensemble has chosen what to hold after `date`."""
+    """A strategy or ensemble has traded to the `weights` that it holds after `date`."""
 
 
 @hookspec

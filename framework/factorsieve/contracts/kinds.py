@@ -1,4 +1,4 @@
-"""The seven kinds of plugin. Each has one required method; the others have plain defaults."""
+"""The kinds of plugin that decide a target. Each has one required method."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from factorsieve.contracts.covariance import LowRankCovariance
 from factorsieve.contracts.factors import Factors, Part
 from factorsieve.contracts.forecast import Forecast
 from factorsieve.contracts.labelled import side_by_side
+from factorsieve.contracts.trading import TradingInputs
 from factorsieve.data.panel import Panel
 
 Need = Part | Literal["factors", "forecast"]
@@ -37,6 +38,8 @@ class Generator(Component):
     kind: ClassVar[str] = "generator"
     provides: ClassVar[frozenset[Part]] = frozenset({"portfolios", "loadings", "residuals"})
     """The parts of `Factors` that its models give. A strategy that needs others is refused."""
+    independent_windows: ClassVar[bool] = False
+    """Its promise that `fit_many` lets no window see another. Only then is it used by default."""
 
     @abstractmethod
     def fit(self, panel: Panel, previous: Any, rng: np.random.Generator) -> Model:
@@ -108,19 +111,12 @@ class Ranker(Component):
         """Every factor's label, best first."""
 
 
-class Inputs(NamedTuple):
-    """The arguments from which `allocate` built a target."""
-
-    panel: Panel
-    factors: Factors
-    forecast: Forecast
-    chosen: pd.Index
-
-
 class Allocator(Component):
     """Turns the chosen factors into asset weights."""
 
     kind: ClassVar[str] = "allocator"
+    goal: ClassVar[Literal["return", "risk", "index"]] = "return"
+    """What the report judges it by: its Sharpe ratio, its low risk, or nothing, as a yardstick."""
 
     @abstractmethod
     def allocate(
@@ -130,7 +126,7 @@ class Allocator(Component):
 
     @property
     def needs(self) -> frozenset[Need]:
-        """What `allocate` reads besides the panel. It may be handed None for the rest."""
+        """What `allocate` reads besides the panel."""
         return frozenset({"factors", "forecast"})
 
     @property
@@ -152,13 +148,13 @@ class Allocator(Component):
 
     @property
     def minds_holdings(self) -> bool:
-        """Whether `rebalance` can differ from the target. If not, it is not called."""
+        """Whether it is its own trader, where the strategy names none."""
         return type(self).rebalance is not Allocator.rebalance
 
     def rebalance(
-        self, target: "pd.Series[float]", holdings: "pd.Series[float]", inputs: Inputs
+        self, target: "pd.Series[float]", holdings: "pd.Series[float]", inputs: TradingInputs
     ) -> "pd.Series[float]":
-        """The weights to hold, given the chosen target and the drifted, still listed holdings."""
+        """As `Trader.rebalance`. An allocator that defines this is its own trader."""
         return target
 
 
@@ -175,7 +171,7 @@ class Covariance(Component):
 
     @property
     def needs(self) -> frozenset[Need]:
-        """What `estimate` reads besides the panel. It may be handed None for the rest."""
+        """What `estimate` reads besides the panel."""
         return frozenset({"factors"})
 
 

@@ -134,7 +134,7 @@ def _component_class(kind: str | None, target: type | str) -> type:
             ) from error
     kinds = [kind] if kind else KINDS
     if not isinstance(loaded, type) or getattr(loaded, "kind", None) not in kinds:
-        bases = " or ".join(f"factorsieve.{each.capitalize()}" for each in kinds)
+        bases = " or ".join(f"factorsieve.{each.title().replace('_', '')}" for each in kinds)
         raise InputError(f"{target!r} is not a subclass of {bases}.")
     if inspect.isabstract(loaded):
         missing = ", ".join(sorted(vars(loaded)["__abstractmethods__"]))

@@ -1,4 +1,4 @@
-"""Capping and scaling columns of weights."""
+"""Capping, scaling and drifting weights."""
 
 import numpy as np
 
@@ -24,3 +24,8 @@ def scale_to_gross(weights: Floats, gross: float) -> Floats:
     """Scale each column to Σ|w| = `gross`. A column without exposure stays in cash."""
     exposure = np.abs(weights).sum(axis=0)
     return weights * (gross / np.where(exposure > 0, exposure, np.inf))
+
+
+def drifted(weights: Floats, returns: Floats, portfolio_return: Floats | float) -> Floats:
+    """The weights after a period without trading: w(1 + r)/(1 + portfolio return)."""
+    return weights * (1 + returns) / (1 + portfolio_return)

@@ -288,7 +288,8 @@ def _price_returns(prices: Floats, delisted: Bools) -> Floats:
     for t, row in enumerate(prices):
         ratios[1, t] = row / last
         last = np.where(delisted[t], np.nan, np.where(np.isnan(row), last, row))
-    return np.subtract(ratios, 1, out=ratios)
+    ratios -= 1
+    return ratios
 
 
 def _price_gaps(returns: Floats, payoffs: Floats) -> tuple[Repair, ...]:

@@ -103,7 +103,7 @@ class Market:
             payoffs=returns,
             halted=self.halted[times],
             delisted=np.logical_or.reduceat(self.delisted[: times[-1] + 1], [0, *times[:-1] + 1]),
-            earned=~np.isnan(returns).all(axis=1),
+            earned=np.asarray(~np.isnan(returns).all(axis=1)),
             offsets=np.concatenate([[0], np.diff(self.offsets)[times].cumsum()]),
             codes=self.codes[rows],
             member=self.member[rows],

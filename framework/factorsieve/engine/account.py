@@ -1,130 +1,155 @@
-"""Positions, drift, turnover and costs."""
+"""The account: no trade without a quote, no move lost, and every cost charged."""
 
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from factorsieve.arrays import Bools, Floats, Ints
-from factorsieve.data.market import BENCHMARK_ASSET, Market
-from factorsieve.errors import PluginError
+from factorsieve.arrays import Floats
+from factorsieve.contracts.weights import drifted
+from factorsieve.engine.exchange import CASH, Exchange, Positions, floored
+from factorsieve.engine.tariff import Tariff
 from factorsieve.repairs import record_repair
 
 
-class Positions(NamedTuple):
-    """Non-zero weights, with each asset as its position in `Exchange.names`, ascending.
-
-    Sums run over held assets only, so that assets which enter later cannot move a last digit.
-    """
-
-    codes: Ints
-    weights: Floats
-
-    @staticmethod
-    def netted(codes: Ints, weights: Floats) -> "Positions":
-        """Add up the weights of each asset."""
-        totals = np.bincount(codes, weights)
-        held = np.flatnonzero(totals)
-        return Positions(held, totals[held].astype(np.float64))
-
-
-CASH = Positions(np.empty(0, dtype=np.intp), np.empty(0))
-
-
-class Exchange:
-    """What can be held on each date, and what it then earns. Plugins never see this."""
-
-    def __init__(self, market: Market, missing_return: float) -> None:
-        self.market = market
-        self.missing_return = missing_return
-        self.names = market.names.insert(len(market.names), BENCHMARK_ASSET)
-        self.benchmark = len(market.names)
-
-    def pays_after(self, t: int) -> bool:
-        """Whether the period after date t has any returns yet."""
-        return t + 1 < len(self.market.dates) and bool(self.market.earned[t + 1])
-
-    def is_listed(self, t: int, codes: Ints) -> Bools:
-        """Whether each asset can be held on date t."""
-        return np.isin(codes, self.market.codes[self.market.listings(t)], kind="table")
-
-    def codes_of(self, t: int, assets: pd.Index, weights: Floats) -> Ints:
-        """The codes of a plugin's assets, which must be listed if any column gives them weight."""
-        codes = self.market.names.get_indexer(assets)
-        wrong = ~self.is_listed(t, codes) & weights.any(axis=1)
-        if wrong.any():
-            raise PluginError(
-                f"it gives weight to {assets[wrong][:5].tolist()}, which cannot be held on this "
-                "date. Label the weights with assets of panel.listed."
-            )
-        return np.maximum(codes, 0)
-
-    def next_returns(self, t: int, codes: Ints) -> tuple[Floats, int]:
-        """Total returns after date t, with the stated value where one is missing; and how many."""
-        market = self.market
-        benchmark = np.nan if market.benchmark is None else market.benchmark[t + 1]
-        stocks = market.returns[t + 1].take(codes, mode="clip")
-        returns = np.where(codes == self.benchmark, benchmark, stocks)
-        missing = np.isnan(returns)
-        return np.where(missing, self.missing_return, returns), int(missing.sum())
-
-    def portfolio_return(self, t: int, weights: Floats, returns: Floats) -> Floats:
-        """Total return of each column of weights, the rest in cash; never below −100%."""
-        risk_free = self.market.risk_free[t + 1]
-        return np.asarray(np.maximum(risk_free + (returns - risk_free) @ weights, -1.0))
-
-    def labelled(self, positions: Positions) -> "pd.Series[float]":
-        """Positions as weights by asset name."""
-        return pd.Series(positions.weights, self.names[positions.codes], copy=True)
-
-
 class Booking(NamedTuple):
-    """One decision and its outcome, which is NaN while the next returns are unknown."""
+    """What was held after a date, and its outcome, which is NaN while that is unknown.
+
+    The fields from `spread` on are the columns of `Result.ledger`.
+    """
 
     positions: Positions
     asset_returns: Floats
+    traded: bool
     turnover: float = np.nan
     gross: float = np.nan
     net: float = np.nan
+    spread: float = np.nan
+    impact: float = np.nan
+    borrow: float = np.nan
+    recovered: float = np.nan
+    frozen: float = np.nan
+    assumed: float = np.nan
 
 
 class Account:
-    """One strategy's holdings through time."""
+    """One strategy's holdings through time, whatever its plugins asked for."""
 
-    def __init__(self, exchange: Exchange, cost: float) -> None:
-        self.exchange = exchange
-        self.cost = cost
+    def __init__(self, exchange: Exchange, tariff: Tariff) -> None:
+        self.exchange, self.tariff = exchange, tariff
         self.holdings = CASH
         """The last weights, drifted with the returns since."""
+        self.before_last_trade = CASH
         self.ruined = False
         self.bookings: list[Booking] = []
+        self._written_off = CASH
+        """The last known value of each position that was written off, as a share of wealth."""
+        self._rates = np.zeros((4, len(exchange.names)))
+        """Each asset's cost rates when it was last quoted on a date with trades."""
 
-    def trade(self, t: int, positions: Positions) -> None:
-        """Move to `positions` on date t and hold them for a period."""
-        if not len(positions.codes) and not self.ruined:
-            record_repair("the portfolio had no exposure, so it held cash")
+    def book(self, t: int, wanted: Positions | None) -> None:
+        """Trade to `wanted` on date t, as far as the market allows, and hold for a period.
+
+        With None, nothing is traded.
+        """
+        positions, traded = self.holdings, wanted is not None
+        if wanted is not None and not self.ruined:
+            self.before_last_trade, positions = self.holdings, self._allowed(t, wanted)
+            self._note_rates(t)
+            record_repair(
+                "the portfolio had no exposure, so it held cash", not len(positions.codes)
+            )
         if not self.exchange.pays_after(t):
-            self.bookings.append(Booking(positions, np.full(len(positions.codes), np.nan)))
+            self.bookings.append(Booking(positions, np.full(len(positions.codes), np.nan), traded))
         elif self.ruined:
-            self.bookings.append(Booking(CASH, CASH.weights, 0.0, 0.0, 0.0))
+            self.bookings.append(Booking(CASH, CASH.weights, traded, *[0.0] * 9))
         else:
-            self.bookings.append(self._settle(t, positions))
+            self.bookings.append(self._settle(t, positions, traded))
 
-    def _settle(self, t: int, positions: Positions) -> Booking:
-        codes, weights = positions
-        returns, missing = self.exchange.next_returns(t, codes)
-        record_repair("a held asset had no next return and earned missing_return", missing)
-        trades = Positions.netted(
-            np.concatenate([codes, self.holdings.codes]),
-            np.concatenate([weights, -self.holdings.weights]),
+    def is_all_frozen(self, t: int) -> bool:
+        """Whether it has holdings, and can trade none of them on date t."""
+        codes = self.holdings.codes
+        return bool(len(codes) and self.exchange.is_frozen(t, codes).all())
+
+    def _allowed(self, t: int, wanted: Positions) -> Positions:
+        """Frozen positions as they are, and no new short sale where there is nothing to borrow."""
+        exchange, market = self.exchange, self.exchange.market
+        frozen = self.holdings.where(exchange.is_frozen(t, self.holdings.codes))
+        quoted = exchange.quoted[t, wanted.codes]
+        record_repair("a held asset could not be traded, so it was frozen", len(frozen.codes))
+        refused = np.setdiff1d(wanted.codes[~quoted], frozen.codes, assume_unique=True)
+        record_repair("an order for an asset without a quote was not filled", len(refused))
+        codes, weights = wanted.where(quoted)
+        rows = slice(*market.offsets[t : t + 2])
+        if len(barred := market.codes[rows][~market.shortable[rows]]):
+            held = np.bincount(self.holdings.codes, self.holdings.weights, len(exchange.names))
+            floor = np.where(np.isin(codes, barred), np.minimum(held[codes], 0), -np.inf)
+            refusals = (weights < floor - 1e-12).sum()
+            record_repair("a short sale of an asset that is not shortable was not filled", refusals)
+            weights = np.maximum(weights, floor)
+        return Positions(codes, weights).plus(frozen)
+
+    def _note_rates(self, t: int) -> None:
+        market = self.exchange.market
+        if len(listed := market.codes[slice(*market.offsets[t : t + 2])]):
+            rates = self._rates[:, listed] = self.tariff.rates(t)
+            if market.benchmark is not None:
+                # The index trades at the typical spread, and is too deep for impact.
+                self._rates[:2, self.exchange.benchmark] = np.median(rates[:2], axis=1)
+
+    def _settle(self, t: int, positions: Positions, traded: bool) -> Booking:
+        """net = (1 − spread − impact)(1 + gross) − 1 − borrow."""
+        exchange, (codes, weights) = self.exchange, positions
+        payoffs = exchange.payoffs(t, codes)
+        recovered, revived = self._recover(t)
+        gross = float(floored(exchange.portfolio_return(t, weights, payoffs.returns) + recovered))
+        trades = positions.plus(self.holdings, -1) if traded else CASH
+        sizes, (buy, sell, slope, _) = np.abs(trades.weights), self._rates[:, trades.codes]
+        spread = float(sizes @ np.where(trades.weights > 0, buy, sell)) * (1 + gross)
+        impact = float(sizes**1.5 @ slope) * (1 + gross)
+        yearly = float(np.maximum(-weights, 0) @ self._rates[3, codes])
+        borrow = yearly / exchange.market.frequency.per_year
+        net = float(floored(gross - spread - impact - borrow))
+        record_repair("a held asset had no next return, so one was assumed", payoffs.assumed.sum())
+        record_repair(
+            "a position without a row for months was written off", payoffs.written_off.sum()
         )
-        turnover = float(np.abs(trades.weights).sum())
-        gross = float(self.exchange.portfolio_return(t, weights, returns))
-        # (1 − cost × turnover)(1 + gross) − 1, arranged so that no cost means no rounding.
-        net = max(gross - self.cost * turnover * (1 + gross), -1.0)
         if net == -1:
             record_repair("ruin: everything was lost, and nothing is held after")
             self.ruined, self.holdings = True, CASH
         else:
-            self.holdings = Positions(codes, weights * (1 + returns) / (1 + gross))
-        return Booking(positions, returns, turnover, gross, net)
+            grown = Positions(codes, drifted(weights, payoffs.returns, gross))
+            kept = ~(payoffs.written_off | payoffs.delisted) & (grown.weights != 0)
+            self.holdings = grown.where(kept)
+            if len(revived.codes):
+                self.holdings = self.holdings.plus(revived, 1 / (1 + gross))
+            if len(self._written_off.codes) or payoffs.written_off.any():
+                owed = self._written_off.plus(positions.where(payoffs.written_off))
+                self._written_off = Positions(owed.codes, owed.weights / (1 + gross))
+        return Booking(
+            positions,
+            payoffs.returns,
+            traded,
+            float(sizes.sum()),
+            gross,
+            net,
+            spread,
+            impact,
+            borrow,
+            recovered,
+            frozen=float(np.abs(weights[exchange.is_frozen(t, codes)]).sum()),
+            assumed=float(np.abs(weights[payoffs.assumed]).sum()),
+        )
+
+    def _recover(self, t: int) -> tuple[float, Positions]:
+        """Undo the write-off of assets that prove alive: the gain over it, and their positions.
+
+        They were never sold, so they come back as holdings.
+        """
+        exchange, owed = self.exchange, self._written_off
+        if not (alive := exchange.has_news(t + 1, owed.codes)).any():
+            return 0.0, CASH
+        (codes, values), self._written_off = owed.where(alive), owed.where(~alive)
+        record_repair("a written-off asset came back, and the difference was booked", len(codes))
+        payoffs = exchange.payoffs(t, codes)
+        revived = Positions(codes, values * (1 + payoffs.returns)).where(~payoffs.delisted)
+        return float(values @ (payoffs.returns - exchange.missing_return)), revived

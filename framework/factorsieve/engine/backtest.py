@@ -7,16 +7,17 @@ from os import PathLike
 from typing import Any
 
 from factorsieve.contracts.registry import hooks, installed
+from factorsieve.contracts.trading import CostModel
 from factorsieve.data.frequency import When
 from factorsieve.data.panel import Panel
+from factorsieve.data.timeline import Every
 from factorsieve.data.universe import Universe
+from factorsieve.engine.backtest_settings import Backtest
 from factorsieve.engine.controls import Controls, selects
 from factorsieve.engine.explanation import Explanation
-from factorsieve.engine.loop import walk
-from factorsieve.engine.plan import Backtest, Plan, Strategies
+from factorsieve.engine.plan import Plan, Strategies
 from factorsieve.engine.result_tables import collect, describe
 from factorsieve.engine.strategy import Window, recommended
-from factorsieve.engine.strategy_run import StrategyRun
 from factorsieve.results.result import Result
 from factorsieve.work.cache import Cache
 
@@ -27,12 +28,18 @@ def backtest(
     *,
     start: When | None = None,
     end: When | None = None,
-    cost_bps: float = 0.0,
+    cost_bps: float = 10.0,
+    costs: CostModel | Mapping[str, Any] | str | None = None,
+    capital: float | None = None,
+    rebalance_every: Every = 1,
+    delay: int = 0,
     seed: int = 0,
     window: Window | None = None,
     refit_every: int | None = None,
     universe: Universe | Mapping[str, Any] | None = None,
     missing_return: float = 0.0,
+    write_off_months: int = 3,
+    sell_on_exit: bool = False,
     batch_fits: bool | None = None,
     controls: bool | int = False,
     explain: bool = False,
@@ -48,13 +55,22 @@ def backtest(
         start: The first period whose return is earned. By default, five years into the data.
         end: The last such period. By default, the last with returns.
         cost_bps: The cost of trading, in basis points of the amount bought or sold.
+        costs: A cost model, which takes the place of `cost_bps`.
+        capital: The size of the fund, in the currency of the data, for costs that depend on it.
+        rebalance_every: The time between decisions: `"weekly"`, `"monthly"`, `"quarterly"`,
+            `"yearly"` or a number of periods. Positions drift in between.
+        delay: Periods between a decision and its trades.
         seed: Fixes every random draw.
         window: Periods in a rolling window, or `"expanding"`.
         refit_every: Periods between fits of the generator.
-        universe: Which assets to consider. A strategy's own value overrides these three.
-        missing_return: What a held asset earns when it has no next return.
+        universe: Which assets to consider. A strategy's own value overrides these
+            three, and `rebalance_every`.
+        missing_return: What a held asset earns when its return is unknown for good.
+        write_off_months: Months without a row until a position earns `missing_return`, and its
+            value is released.
+        sell_on_exit: An asset's rows stop because it left the file's universe, so it can be sold.
         batch_fits: Let generators fit several dates in one call, which shows them later data.
-            By default only built-in ones may.
+            By default only those that declare `independent_windows` may.
         controls: Also run each strategy that selects factors with all of them, ranked by
             volatility, and under this many random rankings (True: 39). See `Result.controls`.
         explain: Also score each generator's loadings on the next returns. See
@@ -68,26 +84,15 @@ def backtest(
         InputError: The data or the settings cannot work.
         PluginError: A plugin failed or broke its contract.
     """
-    settings = Backtest(
-        start=start,
-        end=end,
-        cost_bps=cost_bps,
-        seed=seed,
-        window=window,
-        refit_every=refit_every,
-        universe=universe,
-        missing_return=missing_return,
-        batch_fits=batch_fits,
-        controls=controls,
-        explain=explain,
-    )
+    arguments = locals()
+    settings = Backtest(**{name: arguments[name] for name in Backtest.model_fields})
     relay = hooks([*installed().plugins, *observers])
     store = cache if cache is None or isinstance(cache, Cache) else Cache(cache)
     plan = Plan(panel, recommended() if strategies is None else strategies, settings, relay, store)
     relay.factorsieve_run_started(settings=describe(plan), dates=plan.market.dates[plan.decisions])
     rivals, explanations = _controls(plan), _explanations(plan)
     followers: list[Controls | Explanation] = [*rivals, *explanations]
-    with closing(walk(plan, executor)) as dates:
+    with closing(plan.walk(executor)) as dates:
         for t in dates:
             for follower in followers:
                 follower.step(t)
@@ -97,14 +102,19 @@ def backtest(
 
 
 def _controls(plan: Plan) -> list[Controls]:
-    draws, runs = plan.settings.draws, {name: plan.runs[name] for name in plan.names}
+    draws = plan.settings.draws
     return [
         Controls(name, run, draws)
-        for name, run in runs.items()
-        if draws and isinstance(run, StrategyRun) and selects(run.strategy)
+        for name in plan.names
+        if draws and (run := plan.strategy_runs.get(name)) and selects(run.steps.strategy)
     ]
 
 
 def _explanations(plan: Plan) -> list[Explanation]:
-    feeds = plan.feeds.values() if plan.settings.explain else ()
-    return [Explanation(feed) for feed in feeds if "loadings" in feed.generator.provides]
+    runs = plan.strategy_runs.values() if plan.settings.explain else ()
+    feeds = {run.steps.factor_feed: run.calendar for run in runs}
+    return [
+        Explanation(feed, calendar)
+        for feed, calendar in feeds.items()
+        if feed and "loadings" in feed.generator.provides
+    ]

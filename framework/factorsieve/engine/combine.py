@@ -1,24 +1,84 @@
 """Ensembles of saved results, with nothing refitted."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import reduce
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from factorsieve.contracts.registry import hooks
-from factorsieve.data.frequency import FREQUENCIES
-from factorsieve.data.market import BENCHMARK_ASSET, Market
+from factorsieve.contracts.trading import Inputs
+from factorsieve.contracts.undeclared import NO_FACTORS, NO_FORECAST
 from factorsieve.data.panel import Panel
-from factorsieve.engine.account import Exchange, Positions
-from factorsieve.engine.loop import walk
-from factorsieve.engine.plan import Backtest, Plan
+from factorsieve.data.timeline import Calendar
+from factorsieve.engine.account import Account
+from factorsieve.engine.backtest_settings import Backtest
+from factorsieve.engine.exchange import CASH, Positions
+from factorsieve.engine.plan import Plan
 from factorsieve.engine.result_tables import collect
+from factorsieve.engine.saved_market import saved_market
 from factorsieve.engine.strategy import BENCHMARK, Ensemble
+from factorsieve.engine.trading import Desk, Order
 from factorsieve.errors import InputError, suggest
 from factorsieve.results.result import Result
+from factorsieve.work.calls import Caller
+
+_RULES = ("missing_return", "write_off_months", "sell_on_exit", "delay")
+
+
+@dataclass
+class SavedRun:
+    """A saved strategy, which takes again the positions that it took."""
+
+    desk: Desk
+    calendar: Calendar
+    positions: dict[int, Positions]
+    """By the date of the trade."""
+    decisions: set[int]
+    decided: dict[int, int] = field(default_factory=dict)
+    answers: dict[str, object] = field(default_factory=dict)
+
+    def decide(self, t: int) -> None:
+        if t in self.decisions:
+            self.decided[t] = 0
+        if t in self.positions:
+            inputs = Inputs(self.calendar.panel, NO_FACTORS, NO_FORECAST, pd.Index([]))
+            self.desk.orders[t] = Order(self.positions[t], inputs)
+
+
+class _Recombination(Plan):
+    """A plan whose first runs are saved ones, on the market that their results reveal."""
+
+    def __init__(self, members: Mapping[str, tuple[Result, str]], last: int, *rest: Any) -> None:
+        self._members, self._last = members, last
+        super().__init__(*rest)
+
+    def _times(self) -> range:
+        return range(self._last + 1)
+
+    def _add_runs(self) -> None:
+        for member, (result, name) in self._members.items():
+            self.runs[member] = self._saved_run(member, result, name)
+        super()._add_runs()
+
+    def _saved_run(self, member: str, result: Result, name: str) -> SavedRun:
+        dates = self.market.dates[self.times]
+        events = result.calendar[result.calendar["strategy"] == name]
+        decided, traded = (dates.isin(events["date"][events[k]]) for k in ("decided", "traded"))
+        # It is joined on the first date, whenever it last traded.
+        decided[0], traded[0] = True, traded[0] or not self.settings.delay
+        holdings = result.holdings()
+        rows = holdings[(holdings["strategy"] == name) & holdings["date"].isin(dates[traded])]
+        positions = dict.fromkeys(np.flatnonzero(traded).tolist(), CASH)
+        for _, held in rows.groupby("date"):
+            t = int(dates.searchsorted(held["date"].iloc[0]))
+            codes = self.exchange.names.get_indexer(pd.Index(held["asset"]))
+            positions[t] = Positions(codes, held["weight"].to_numpy())
+        caller = Caller(self.tariff.model, [member], 0, [])  # its own repairs are carried over
+        account, limit = Account(self.exchange, self.tariff), result.data["position_limits"][name]
+        desk = Desk(account, None, caller, limit)
+        return SavedRun(desk, self._calendar(1), positions, set(np.flatnonzero(decided).tolist()))
 
 
 def combine(
@@ -27,7 +87,7 @@ def combine(
     *,
     cost_bps: float | None = None,
 ) -> Result:
-    """Ensembles over the dates that their members share, from saved weights and returns.
+    """Ensembles over the time that their members share, from saved weights and returns.
 
     A member is `"result/strategy"`, with the result's key in `results`; or just the strategy,
     where only one result has that name. Costs are by default those that the results share.
@@ -36,29 +96,20 @@ def combine(
         raise InputError("Give the results as a dict by name, such as {'first': result}.")
     members = _members(results, ensembles)
     sources = list({id(result): result for result, _ in members.values()}.values())
+    saved = [Backtest().model_dump() | result.settings["backtest"] for result in sources]
     if cost_bps is None:
-        cost_bps = _agreed(
-            [each.settings["backtest"]["cost_bps"] for each in sources],
-            "cost_bps",
-            "Give the cost to charge: cost_bps, or --cost-bps.",
-        )
-    held = {m: r.positions[r.positions["strategy"] == name] for m, (r, name) in members.items()}
+        remedy = "Give the cost to charge: cost_bps, or --cost-bps."
+        if any(each["costs"] for each in saved):
+            raise InputError(f"A cost model needs the data, which a result lacks. {remedy}")
+        cost_bps = _agreed([each["cost_bps"] for each in saved], "cost_bps", remedy)
+    rules = {rule: _agreed([each[rule] for each in saved], rule) for rule in _RULES}
+    _agreed([result.data["frequency"] for result in sources], "frequency")
     if any(BENCHMARK in ensemble.members for ensemble in ensembles.values()):
         sources += [result for result in results.values() if "benchmark" in result.market][:1]
-    market = _market(sources, pd.concat(held.values()))
-    names = Exchange(market, 0.0).names
-    replays = {}
-    for member, (result, name) in members.items():
-        by_date = {
-            int(market.dates.searchsorted(rows["date"].iloc[0])): Positions(
-                names.get_indexer(pd.Index(rows["asset"])), rows["weight"].to_numpy()
-            )
-            for _, rows in held[member][held[member]["date"].isin(market.dates)].groupby("date")
-        }
-        replays[member] = by_date, result.data["position_limits"][name]
-    settings = Backtest(start=market.dates[1].date(), cost_bps=cost_bps)
-    plan = Plan(Panel(market), ensembles, settings, hooks([]), replays=replays)
-    for _ in walk(plan):
+    market, last = saved_market(sources)
+    settings = Backtest(start=market.dates[1].date(), cost_bps=cost_bps, **rules)
+    plan = _Recombination(members, last, Panel(market), ensembles, settings, hooks([]))
+    for _ in plan.walk():
         pass
     combined = collect(plan)
     origins = {
@@ -69,9 +120,11 @@ def combine(
         for member, (result, name) in members.items()
     ]
     notes = dict.fromkeys(note for result in sources for note in result.data.get("notes", []))
+    live = all(result.data["live"] for result in sources)
+    goals = {m: r.data["goals"][n] for m, (r, n) in members.items() if n in r.data["goals"]}
     return replace(
         combined,
-        data=combined.data | {"notes": list(notes)},
+        data=combined.data | {"notes": list(notes), "live": live, "goals": goals},
         settings=combined.settings | {"strategies": origins},
         repairs=pd.concat([*repairs, combined.repairs], ignore_index=True).astype(
             {"strategy": object}
@@ -100,61 +153,3 @@ def _agreed(values: Sequence[Any], what: str, remedy: str = "They must share one
     if any(value != values[0] for value in values):
         raise InputError(f"The results differ in {what}: {list(values)}. {remedy}")
     return values[0]
-
-
-def _market(results: Sequence[Result], positions: pd.DataFrame) -> Market:
-    """As much of the market as the saved positions and their returns reveal."""
-    name, per_year = _agreed(
-        [(r.data["frequency"], r.periods_per_year) for r in results], "frequency"
-    )
-    decided = reduce(pd.Index.intersection, (result.kappa.index for result in results))
-    earned = reduce(pd.Index.intersection, (result.returns.index for result in results))
-    if decided.empty or not (earned > decided[0]).any():
-        raise InputError("The results have no period in common.")
-    earned = earned[earned > decided[0]]
-    dates = pd.DatetimeIndex(decided.union(earned), name="date")
-    stocks = positions[positions["date"].isin(decided) & (positions["asset"] != BENCHMARK_ASSET)]
-    names = pd.Index(np.unique(stocks["asset"].to_numpy(object)), dtype=object)
-    returns = np.full((len(dates) + 1, len(names)), np.nan)
-    stocks = stocks.dropna()
-    cells = (
-        dates.get_indexer(pd.Index(stocks["date"])) + 1,
-        names.get_indexer(pd.Index(stocks["asset"])),
-    )
-    returns[cells] = stocks["return"]
-    if len(clash := stocks[np.abs(returns[cells] - stocks["return"]) > 1e-6]):
-        raise InputError(
-            f"The results disagree on the return of {clash['asset'].iloc[0]!r} after "
-            f"{clash['date'].iloc[0]:%F}. They must come from the same data."
-        )
-
-    def series(column: str) -> Any:
-        found = [r.market.loc[earned, column] for r in results if column in r.market]
-        if any(not np.allclose(each, found[0], 0, 1e-9) for each in found):
-            raise InputError(f"The results differ in their {column} series. They must share one.")
-        return found[0].reindex(dates).to_numpy(float, copy=True) if found else None
-
-    # One token listing a date marks the decisions; the replayed members need no more.
-    offsets = np.concatenate([[0], np.cumsum(dates.isin(decided))])
-    observed = results[0].observed.reindex(dates)
-    return Market(
-        frequency=replace(FREQUENCIES[name], per_year=per_year),
-        dates=dates,
-        names=names,
-        returns=returns[:-1],
-        payoffs=returns[:-1],
-        halted=np.zeros(returns[:-1].shape, dtype=bool),
-        delisted=np.zeros(returns[:-1].shape, dtype=bool),
-        member=np.ones(offsets[-1], dtype=bool),
-        shortable=np.ones(offsets[-1], dtype=bool),
-        earned=dates.isin(earned),
-        offsets=offsets,
-        codes=np.zeros(offsets[-1], dtype=np.intp),
-        characteristic_names=pd.Index([], dtype=object),
-        characteristics=np.empty((offsets[-1], 0), dtype=np.float32),
-        attributes={},
-        risk_free=series("risk_free"),
-        benchmark=series("benchmark"),
-        observed_names=observed.columns,
-        observed=observed.to_numpy(float, copy=True),
-    )

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from factorsieve.contracts.factors import is_constant
-from factorsieve.contracts.kinds import Inputs
-from factorsieve.engine.account import CASH, Account
+from factorsieve.contracts.factors import Factors, is_constant
+from factorsieve.engine.account import Account
+from factorsieve.engine.loop import StrategyRun
 from factorsieve.engine.strategy import Strategy
-from factorsieve.engine.strategy_run import StrategyRun
-from factorsieve.repairs import Repair, collected_repairs
+from factorsieve.repairs import Repair
 from factorsieve.results.control_tests import ALL, CONTROL_COLUMNS, RANDOM, VOLATILITY
 from factorsieve.work.calls import Caller
 
@@ -54,7 +53,7 @@ class Controls:
     def __init__(self, name: str, leader: StrategyRun, draws: int) -> None:
         self._name, self._leader = name, leader
         self._repairs: list[Repair] = []
-        seed = leader.callers["ranker"].seed
+        seed = leader.steps.callers["ranker"].seed
         self._runs = {
             ALL: self._follower(ALL, selector="all"),
             VOLATILITY: self._follower(VOLATILITY, ranker="volatility"),
@@ -63,58 +62,57 @@ class Controls:
         self._relabellings = [Relabelling(seed, draw) for draw in range(draws)]
         self._numbers: dict[object, int] = {}
         self._earned: list[int] = []
-        self._outcomes = np.empty((len(leader.timeline.decisions), len(self._runs), 2))
+        self._outcomes: list[list[tuple[float, float]]] = []
 
     def step(self, t: int) -> None:
         """Decide and trade on date t, as the strategy just has."""
-        leader, exchange = self._leader, self._leader.account.exchange
-        if not exchange.pays_after(t):
-            return
-        assert leader.latest
-        factors, forecast, order = leader.latest[:3]
-        assert factors
-        assert forecast
-        assert order is not None
-        own = Inputs(leader.timeline.past(leader.panel, t), factors, forecast, order)
-        orders = [order, self._runs[VOLATILITY].ranked(*own[:3]), *self._random_orders(own)]
-        for i, (run, chosen) in enumerate(zip(self._runs.values(), orders, strict=True)):
-            positions = run.act(t, own._replace(forecast=forecast.copy(), chosen=chosen))
-            with collected_repairs():
-                run.account.trade(t, CASH if run.account.ruined else positions)
+        leader, outcomes = self._leader, []
+        if t in leader.decided and leader.seen:
+            past, factors, forecast, order = leader.seen
+            by_volatility = self._runs[VOLATILITY].steps.rank(past, factors, forecast)
+            orders = [order, by_volatility, *self._random_orders(factors, order)]
+        for i, run in enumerate(self._runs.values()):
+            if t in leader.decided:
+                run.act(t, past, factors, forecast, orders[i])
+            run.desk.work(t)
             # Every draw's positions and targets would outweigh the rest of the run.
-            booking, run.latest = run.account.bookings.pop(), None
-            self._outcomes[len(self._earned), i] = booking.net, booking.turnover
-        self._earned.append(t + 1)
+            booking, run.answers = run.desk.account.bookings.pop(), {}
+            outcomes.append((booking.net, booking.turnover))
+        if leader.desk.account.exchange.pays_after(t):
+            self._earned.append(t + 1)
+            self._outcomes.append(outcomes)
         self._repairs.clear()
 
     def table(self) -> pd.DataFrame:
         """A row for each control and period."""
-        dates = self._leader.account.exchange.market.dates[self._earned]
-        net, turnover = self._outcomes[: len(dates)].T.reshape(2, -1)
+        dates = self._leader.desk.account.exchange.market.dates[self._earned]
+        net, turnover = np.array(self._outcomes).T.reshape(2, -1)
         labels = np.repeat(list(self._runs), len(dates))
         values = np.tile(dates, len(self._runs)), self._name, labels, net, turnover
         return pd.DataFrame(dict(zip(CONTROL_COLUMNS, values, strict=True)))
 
     def _follower(self, label: str, **changes: Any) -> StrategyRun:
-        leader = self._leader
-        strategy = Strategy(**dict(leader.strategy) | changes)
-        whose, seed = [f"{self._name} ({label} control)"], leader.callers["ranker"].seed
-        parts = strategy.ranker, strategy.selector, strategy.allocator
-        return replace(
-            leader,
-            strategy=strategy,
-            account=Account(leader.account.exchange, leader.account.cost),
-            callers={part.kind: Caller(part, whose, seed, self._repairs) for part in parts},
-            kappas={},
+        leader, account = self._leader, self._leader.desk.account
+        strategy = Strategy(**dict(leader.steps.strategy) | changes)
+        whose, seed = [f"{self._name} ({label} control)"], leader.steps.callers["ranker"].seed
+        parts = strategy.ranker, strategy.selector, strategy.allocator, strategy.trader
+        callers = {part.kind: Caller(part, whose, seed, self._repairs) for part in parts if part}
+        desk = replace(
+            leader.desk,
+            account=Account(account.exchange, account.tariff),
+            caller=callers.get("trader", callers["allocator"]),
+            orders={},
         )
+        steps = replace(leader.steps, strategy=strategy, callers=callers)
+        return replace(leader, steps=steps, desk=desk, decided={})
 
-    def _random_orders(self, own: Inputs) -> list[pd.Index]:
+    def _random_orders(self, factors: Factors, order: pd.Index) -> list[pd.Index]:
         """The strategy's order under each relabelling, and then any constant factors."""
-        names = own.factors.names
+        names = factors.names
         numbers = [self._numbers.setdefault(name, len(self._numbers)) for name in names]
         places = {number: place for place, number in enumerate(numbers)}
-        ranked = names.get_indexer(own.chosen)
-        constant = is_constant(own.factors.returns)[ranked]
+        ranked = names.get_indexer(order)
+        constant = is_constant(factors.returns)[ranked]
         moving, last = [numbers[place] for place in ranked[~constant]], ranked[constant].tolist()
         return [
             names.take([places[number] for number in relabel(moving)] + last)

@@ -8,53 +8,57 @@ import pandas as pd
 
 from factorsieve.arrays import Floats
 from factorsieve.contracts.labelled import finite_values, positions_of
+from factorsieve.contracts.trading import Inputs
+from factorsieve.contracts.undeclared import NO_FACTORS, NO_FORECAST
 from factorsieve.contracts.weights import keep_largest, scale_to_gross
-from factorsieve.engine.account import Account, Positions
+from factorsieve.data.timeline import Calendar
+from factorsieve.engine.exchange import Positions
+from factorsieve.engine.loop import Run
 from factorsieve.engine.record import Record
 from factorsieve.engine.strategy import BENCHMARK, Ensemble
+from factorsieve.engine.trading import Desk, Order
 from factorsieve.repairs import record_repair
 from factorsieve.work.calls import Caller
 
 
 @dataclass
 class EnsembleRun:
-    """An ensemble in progress. On each date its members decide first."""
+    """An ensemble in progress. It decides whenever a member does, and trades when they trade."""
 
     ensemble: Ensemble
-    account: Account
+    desk: Desk
     caller: Caller
-    accounts: Mapping[str, Account]
-    """The accounts of its members, but for the benchmark."""
-    position_limit: int | None
+    runs: Mapping[str, Run]
+    """Its members, but for the benchmark."""
+    calendar: Calendar
+    """That of the member which decides most often."""
+    delay: int
+    decided: dict[int, int] = field(default_factory=dict)
+    answers: dict[str, object] = field(default_factory=dict)
     shares: dict[int, Floats] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.members = pd.Index(self.ensemble.members, dtype=object)
-        self.record = Record(self.account.exchange.market.dates, self.members)
+        self.record = Record(self.members)
         self._ruined = np.zeros(len(self.members), dtype=bool)
+        self._unrecorded: tuple[pd.Timestamp, Floats] | None = None
+        """The total returns of the members and of cash since the last decision, and their end."""
 
-    def decide(self, t: int) -> Positions:
-        """The members' positions on date t, weighted, netted and limited."""
-        shares = self.shares[t] = self._combine(t)
-        self._keep_record(t)
-        held = [self._positions(member) for member in self.members]
-        codes = np.concatenate([each.codes for each in held])
-        weights = np.concatenate([s * each.weights for s, each in zip(shares, held, strict=True)])
-        netted = Positions.netted(codes, weights)
-        if self.position_limit is None:
-            return netted
-        # The benchmark keeps its share, and takes one of the places.
-        benchmark = self.account.exchange.benchmark
-        stocks = netted.codes != benchmark
-        places = self.position_limit - int((~stocks).sum())
-        kept = keep_largest(netted.weights[stocks], places)
-        netted.weights[stocks] = scale_to_gross(kept, np.abs(weights[codes != benchmark]).sum())
-        return Positions.netted(*netted)
+    def decide(self, t: int) -> None:
+        """Weight the members on a decision date, and net their holdings once they have traded."""
+        if not self.runs or any(t in run.decided for run in self.runs.values()):
+            self.decided[t], self.shares[t] = 0, self._combine(t)
+            self.answers = {self.caller.label: self.shares[t]}
+        if (shares := self.shares.get(t - self.delay)) is not None:
+            self.desk.orders[t] = Order(self._netted(shares), self._inputs(t - self.delay))
+        self._accrue(t)
 
     def _combine(self, t: int) -> Floats:
-        shares = np.zeros(len(self.members))
-        solvent = ~self._ruined
-        with self.caller.on(self.account.exchange.market.dates[t]):
+        if self._unrecorded:
+            (date, total), self._unrecorded = self._unrecorded, None
+            self.record.append(date, total[:-1] - total[-1])
+        shares, solvent = np.zeros(len(self.members)), ~self._ruined
+        with self.caller.on(self.desk.account.exchange.market.dates[t]):
             record_repair("a ruined member was left out", self._ruined.sum())
             if solvent.any():
                 answer = self.ensemble.combiner.combine(self.record.table().loc[:, solvent])
@@ -63,21 +67,42 @@ class EnsembleRun:
                 shares[solvent] = values[order]
         return shares
 
+    def _netted(self, shares: Floats) -> Positions:
+        """The members' positions, weighted, netted and limited."""
+        exchange, held = self.desk.account.exchange, [self._positions(m) for m in self.members]
+        codes = np.concatenate([each.codes for each in held])
+        weights = np.concatenate([s * each.weights for s, each in zip(shares, held, strict=True)])
+        netted = Positions.netted(codes, weights)
+        if self.desk.position_limit is None:
+            return netted
+        # The benchmark keeps its share, and takes one of the places.
+        stocks = netted.codes != exchange.benchmark
+        kept = keep_largest(netted.weights[stocks], self.desk.position_limit - int((~stocks).sum()))
+        gross = np.abs(weights[codes != exchange.benchmark]).sum()
+        netted.weights[stocks] = scale_to_gross(kept, gross)
+        return Positions.netted(*netted)
+
+    def _inputs(self, t: int) -> Inputs:
+        past = self.calendar.panel._cut(self.calendar.latest(t), None, None)
+        return Inputs(past, NO_FACTORS, NO_FORECAST, pd.Index([], dtype=object))
+
     def _positions(self, member: str) -> Positions:
         if member == BENCHMARK:
-            return Positions(np.array([self.account.exchange.benchmark]), np.ones(1))
-        return self.accounts[member].bookings[-1].positions
+            return Positions(np.array([self.desk.account.exchange.benchmark]), np.ones(1))
+        return self.runs[member].desk.account.bookings[-1].positions
 
-    def _keep_record(self, t: int) -> None:
-        """What each member goes on to earn. The combiner first sees it on the next date."""
-        exchange = self.account.exchange
+    def _accrue(self, t: int) -> None:
+        """What each member goes on to earn. The combiner first sees it at the next decision."""
+        exchange = self.desk.account.exchange
         if not exchange.pays_after(t):
             return
-        total = np.empty(len(self.members))
+        total = np.full(len(self.members) + 1, exchange.market.risk_free[t + 1])
         for i, member in enumerate(self.members):
             if member == BENCHMARK:
-                total[i] = exchange.next_returns(t, self._positions(member).codes)[0][0]
+                total[i] = exchange.payoffs(t, self._positions(member).codes).returns[0]
             else:
-                total[i] = self.accounts[member].bookings[-1].gross
-                self._ruined[i] = self.accounts[member].ruined
-        self.record.append(t + 1, total - exchange.market.risk_free[t + 1])
+                account = self.runs[member].desk.account
+                total[i], self._ruined[i] = account.bookings[-1].gross, account.ruined
+        if self._unrecorded:
+            total = (1 + self._unrecorded[1]) * (1 + total) - 1
+        self._unrecorded = exchange.market.dates[t + 1], total

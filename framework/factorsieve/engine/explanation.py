@@ -10,6 +10,7 @@ from factorsieve.contracts.answers import factors_of
 from factorsieve.contracts.factors import Factors
 from factorsieve.contracts.kinds import Model
 from factorsieve.data.cross_section import CrossSection
+from factorsieve.data.timeline import Calendar
 from factorsieve.results.control_tests import IMPORTANCE_COLUMNS, SQUARES_COLUMNS
 from factorsieve.work.feeds import FactorFeed
 
@@ -29,7 +30,8 @@ class _Pending(NamedTuple):
 class Explanation:
     """Scores each date's loadings on the next returns, with the factors of the same fit."""
 
-    def __init__(self, feed: FactorFeed) -> None:
+    def __init__(self, feed: FactorFeed, calendar: Calendar) -> None:
+        self._decision_at = calendar.decision_at
         self._feed, self._market = feed, feed.panel._market
         self._name = feed.caller.strategies[0]
         self._sample = int(np.clip(_SAMPLE // len(feed.timeline.decisions), 1, _SAMPLE_A_DATE))
@@ -38,8 +40,10 @@ class Explanation:
         self._sampled_squares = 0.0
         self._added_errors = np.zeros(len(self._market.characteristic_names))
 
-    def step(self, t: int) -> None:
-        """Score the last decision date's loadings, now that date t's returns are known."""
+    def step(self, time: int) -> None:
+        """On a decision date, score the last one's loadings on the returns since."""
+        if (t := self._decision_at.get(time)) is None:
+            return
         feed = self._feed
         past = feed.timeline.past(feed.panel, t)
         factors = feed.at(t, past)

@@ -1,38 +1,79 @@
-"""The walk-forward loop."""
+"""The walk-forward loop. It owns time, and hands each plugin only the past.
 
-from collections.abc import Generator
-from concurrent.futures import Executor
-from contextlib import ExitStack
+history ─▶ generator ─▶ forecaster ─▶ ranker ─▶ allocator ─▶ selector ─▶ trader ─▶ account
+                                        members ─▶ combiner ─────────────▲
+"""
 
-from factorsieve.engine.account import CASH
-from factorsieve.engine.plan import Plan
-from factorsieve.work.calls import recording
-from factorsieve.work.dispatch import Dispatcher
-from factorsieve.work.tasks import one_blas_thread
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
+import pandas as pd
 
-def walk(plan: Plan, executor: Executor | None = None) -> Generator[int, None, None]:
-    """Go through the decision dates, and yield each when it is done."""
-    with ExitStack() as stack:
-        stack.enter_context(one_blas_thread())
-        if plan.cache:
-            stack.callback(plan.cache.trim)
-        dispatcher = executor and stack.enter_context(Dispatcher(executor, plan.feeds.values()))
-        for t in plan.decisions:
-            _step(plan, t)
-            if dispatcher:
-                dispatcher.wait(timeout=0)
-            yield t
+from factorsieve.contracts.factors import Factors
+from factorsieve.contracts.forecast import Forecast
+from factorsieve.data.panel import Panel
+from factorsieve.data.timeline import Calendar, Timeline
+from factorsieve.engine.steps import Steps
+from factorsieve.engine.trading import Desk, Order
 
 
-def _step(plan: Plan, t: int) -> None:
-    """Every strategy, and then every ensemble, decides and trades on date t."""
-    date, decided = plan.market.dates[t], plan.hooks.factorsieve_decision_made
-    for name, run in plan.runs.items():
-        positions = run.decide(t)
-        with recording(plan.repairs, "accounting", [name], date):
-            run.account.trade(t, CASH if run.account.ruined else positions)
-        if decided.get_hookimpls():
-            weights = plan.exchange.labelled(run.account.bookings[-1].positions)
-            kappa = getattr(run, "kappas", {}).get(t)
-            decided(strategy=name, date=date, kappa=kappa, weights=weights)
+class Run(Protocol):
+    """A strategy, an ensemble or a saved result on its way through the dates."""
+
+    desk: Desk
+    calendar: Calendar
+    decided: dict[int, int]
+    """The dates on which it has decided, each with its κ*, or 0 without factors."""
+    answers: dict[str, object]
+    """What each component gave in the latest decision, by its label."""
+
+    def decide(self, t: int) -> None:
+        """Hand the desk an order, if date t is one of its decision dates."""
+
+
+def walk_forward(runs: Iterable[Run], times: Iterable[int]) -> Iterator[int]:
+    """On each date every run decides and trades, members before their ensembles."""
+    for t in times:
+        for run in runs:
+            run.decide(t)
+            run.desk.work(t)
+        yield t
+
+
+@dataclass
+class StrategyRun:
+    """A strategy in progress."""
+
+    steps: Steps
+    desk: Desk
+    calendar: Calendar
+    timeline: Timeline
+    delay: int
+    decided: dict[int, int] = field(default_factory=dict)
+    answers: dict[str, object] = field(default_factory=dict)
+    seen: tuple[Panel, Factors, Forecast, pd.Index] | None = None
+    """The latest decision's past, factors, forecast and order, which its controls reuse."""
+
+    def decide(self, t: int) -> None:
+        """From what was known on date t to an order for the desk."""
+        if (now := self.calendar.decision_at.get(t)) is None:
+            return
+        past = self.timeline.past(self.calendar.panel, now)
+        factors = self.steps.generate(now, past)
+        forecast = self.steps.forecast(now, past, factors)
+        order = self.steps.rank(past, factors, forecast)
+        if len(past.assets) or not self.desk.account.is_all_frozen(t):
+            self.act(t, past, factors, forecast, order)
+
+    def act(
+        self, t: int, past: Panel, factors: Factors, forecast: Forecast, order: pd.Index
+    ) -> None:
+        """The rest of a decision, given all the factors in their order."""
+        now, self.seen = self.calendar.decision_at[t], (past, factors, forecast, order)
+        inputs = self.steps.inputs(past, factors, forecast, order)
+        targets = self.steps.allocate(now, inputs)
+        kappa = self.decided[t] = self.steps.select(now, past, targets)
+        chosen = replace(inputs, chosen=order[:kappa])
+        self.desk.orders[t + self.delay] = Order(targets.of(kappa), chosen)
+        self.answers = self.steps.labelled(factors, forecast, order, targets, kappa)

@@ -1,85 +1,37 @@
 """Checks an experiment against its data before any work, and wires up the work that is shared."""
 
+from collections import abc
 from collections.abc import Mapping
-from dataclasses import dataclass
+from concurrent.futures import Executor
+from contextlib import ExitStack
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from factorsieve.arrays import Floats
 from factorsieve.contracts.component import Component
 from factorsieve.contracts.kinds import Forecaster, Generator, Schedule
-from factorsieve.data.frequency import When
 from factorsieve.data.panel import Panel
-from factorsieve.data.timeline import Timeline
-from factorsieve.data.universe import Universe
-from factorsieve.engine.account import CASH, Account, Exchange, Positions
+from factorsieve.data.timeline import Calendar, Every, Timeline
+from factorsieve.engine.account import Account
+from factorsieve.engine.backtest_settings import Backtest
 from factorsieve.engine.ensemble_run import EnsembleRun
-from factorsieve.engine.strategy import BENCHMARK, Ensemble, Strategy, Window
-from factorsieve.engine.strategy_run import StrategyRun
+from factorsieve.engine.exchange import Exchange
+from factorsieve.engine.loop import Run, StrategyRun, walk_forward
+from factorsieve.engine.steps import Steps
+from factorsieve.engine.strategy import BENCHMARK, Ensemble, Strategy
+from factorsieve.engine.tariff import Tariff
+from factorsieve.engine.trading import Desk
 from factorsieve.errors import InputError, suggest
 from factorsieve.repairs import Repair, record_repair
-from factorsieve.settings import Settings
 from factorsieve.work.cache import Cache
 from factorsieve.work.calls import Caller
+from factorsieve.work.dispatch import Dispatcher
 from factorsieve.work.feeds import FactorFeed, ForecastFeed
+from factorsieve.work.tasks import one_blas_thread
 
 Strategies = Mapping[str, Strategy | Ensemble]
-_DRAWS, _MOST_DRAWS = 39, 1000
-
-
-@dataclass
-class ReplayRun:
-    """A saved strategy, which takes again the positions that it took."""
-
-    account: Account
-    positions: Mapping[int, Positions]
-    position_limit: int | None
-
-    def decide(self, t: int) -> Positions:
-        return self.positions.get(t, CASH)
-
-
-Run = StrategyRun | EnsembleRun | ReplayRun
-
-
-class Backtest(Settings):
-    """The arguments of `backtest` that bear on its result, which documents them."""
-
-    start: str | None = None
-    end: str | None = None
-    cost_bps: float = Field(default=0.0, ge=0)
-    seed: NonNegativeInt = 0
-    window: Window | None = None
-    refit_every: PositiveInt | None = None
-    universe: Universe | None = None
-    missing_return: float = Field(default=0.0, ge=-1)
-    batch_fits: bool | None = None
-    controls: bool | int = False
-    explain: bool = False
-
-    def __init__(self, /, start: When | None = None, end: When | None = None, **rest: Any) -> None:
-        dates = {"start": start, "end": end}
-        super().__init__(**{k: v if v is None else str(v) for k, v in dates.items()}, **rest)
-
-    @field_validator("controls", mode="before")
-    @classmethod
-    def _switch_or_count(cls, value: object) -> bool | int:
-        if isinstance(value, bool | np.bool_):
-            return bool(value)
-        if isinstance(value, int | np.integer) and 0 <= value <= _MOST_DRAWS:
-            return int(value)
-        raise InputError(
-            f"Give true, false, or a number of random rankings up to {_MOST_DRAWS:,}, "
-            f"not {value!r}."
-        )
-
-    @property
-    def draws(self) -> int:
-        """The number of random rankings. The default lets a p-value be 2.5% or 5%."""
-        return _DRAWS if self.controls is True else int(self.controls)
 
 
 class Plan:
@@ -92,36 +44,61 @@ class Plan:
         settings: Backtest,
         hooks: Any,
         cache: Cache | None = None,
-        replays: Mapping[str, tuple[Mapping[int, Positions], int | None]] | None = None,
     ) -> None:
         if not isinstance(panel, Panel):
             raise InputError(f"Expected a Panel, not a {type(panel).__name__}. Use read_panel.")
-        self.strategies = strategies
-        self.settings = settings
-        self.hooks = hooks
-        self.cache = cache
+        self.strategies, self.settings, self.hooks, self.cache = strategies, settings, hooks, cache
         self.panel = panel if settings.end is None else panel.until(settings.end)
         self.market = self.panel._market
-        self.decisions = self._decisions()
-        self.exchange = Exchange(self.market, settings.missing_return)
+        self.times = self._times()
+        """The data's dates that the run walks through, from the first decision on."""
+        self.is_live = not panel._market.earned[self.times.stop :].any()
+        """Whether the data has no return after the last of them."""
+        rules = settings.missing_return, settings.write_off_months, settings.sell_on_exit
+        self.exchange = Exchange(self.market, *rules)
         self.repairs: list[Repair] = list(self.market.repairs)
+        self.tariff = self._tariff()
         self.runs: dict[str, Run] = {}
+        self.strategy_runs: dict[str, StrategyRun] = {}
+        self.ensemble_runs: dict[str, EnsembleRun] = {}
         self.feeds: dict[tuple[object, ...], FactorFeed] = {}
-        cost = settings.cost_bps / 1e4
-        for name, replay in (replays or {}).items():
-            self.runs[name] = ReplayRun(Account(self.exchange, cost), *replay)
-        order = _in_order(strategies, [*self.runs, BENCHMARK])
-        self.names = [*self.runs, *strategies]
-        for name in order:
-            strategy, account = strategies[name], Account(self.exchange, cost)
-            if isinstance(strategy, Strategy):
-                self.runs[name] = self._strategy_run(name, strategy, account)
-            else:
-                self.runs[name] = self._ensemble_run(name, strategy, account)
+        self._calendars: dict[Every, Calendar] = {}
+        self._add_runs()
         if self.market.benchmark is not None:
-            self._require("benchmark", self.market.benchmark, self.decisions[0] + 1)
+            self._require("benchmark", self.market.benchmark, self.times[0] + 1)
 
-    def _decisions(self) -> range:
+    @property
+    def names(self) -> list[str]:
+        """The runs, in the order in which the user gave them."""
+        return [*(name for name in self.runs if name not in self.strategies), *self.strategies]
+
+    @property
+    def decisions(self) -> list[int]:
+        """The dates on which any strategy decides."""
+        return sorted({t for calendar in self._calendars.values() for t in calendar.decision_at})
+
+    def walk(self, executor: Executor | None = None) -> abc.Generator[int, None, None]:
+        """Go through the dates, and yield each when it is done."""
+        with ExitStack() as stack:
+            stack.enter_context(one_blas_thread())
+            if self.cache:
+                stack.callback(self.cache.trim)
+            dispatcher = executor and stack.enter_context(Dispatcher(executor, self.feeds.values()))
+            for t in walk_forward(self.runs.values(), self.times):
+                self._announce(t)
+                if dispatcher:
+                    dispatcher.wait(timeout=0)
+                yield t
+
+    def _announce(self, t: int) -> None:
+        made = self.hooks.factorsieve_decision_made
+        for name, run in self.runs.items() if made.get_hookimpls() else ():
+            if (booking := run.desk.account.bookings[-1]).traded:
+                kappa = run.decided.get(t - self.settings.delay) or None
+                weights = self.exchange.labelled(booking.positions)
+                made(strategy=name, date=self.market.dates[t], kappa=kappa, weights=weights)
+
+    def _times(self) -> range:
         market, start = self.market, self.settings.start
         earned = np.flatnonzero(market.earned)
         if not len(earned):
@@ -137,37 +114,81 @@ class Plan:
         listed = np.flatnonzero(np.diff(market.offsets))
         if first <= listed[0]:
             raise InputError(f"{span}, so start = {start!r} has no history before it. Start later.")
+        if first + self.settings.delay > earned[-1]:
+            raise InputError(f"{span}, so delay = {self.settings.delay} leaves nothing to test.")
         return range(first - 1, listed[-1] + 1)
 
-    def _strategy_run(self, name: str, strategy: Strategy, account: Account) -> StrategyRun:
-        generator, settings = strategy.generator, self.settings
-        per_year = self.market.frequency.per_year
-        own = generator.default_schedule(per_year) if generator else Schedule(None, 1)
-        window = strategy.window or settings.window or own.window
-        timeline = Timeline(
-            self.decisions,
-            None if window == "expanding" else window,
-            strategy.refit_every or settings.refit_every or own.refit_every,
-            strategy.universe or settings.universe,
-        )
+    def _add_runs(self) -> None:
+        for name in _in_order(self.strategies, [*self.runs, BENCHMARK]):
+            if isinstance(strategy := self.strategies[name], Strategy):
+                self.runs[name] = self.strategy_runs[name] = self._strategy_run(name, strategy)
+            else:
+                self.runs[name] = self.ensemble_runs[name] = self._ensemble_run(name, strategy)
+        if self.settings.refit_every and not self.feeds:
+            raise InputError(
+                "refit_every counts periods between fits of a generator, and no strategy has one. "
+                "To trade less often, set rebalance_every."
+            )
+
+    def _tariff(self) -> Tariff:
+        model = self.settings.cost_model
+        caller = Caller(model, list(map(str, self.strategies)), self.settings.seed, self.repairs)
+        with caller.on(self.market.dates[self.times[0]]):
+            model.check(self.panel._cut(self.times[0], None, None))
+        return Tariff(model, self.settings.capital, self.panel, caller)
+
+    def _calendar(self, every: Every) -> Calendar:
+        if every not in self._calendars:
+            self._calendars[every] = Calendar(self.panel, every, self.times)
+        return self._calendars[every]
+
+    def _strategy_run(self, name: str, strategy: Strategy) -> StrategyRun:
+        generator, allocator, settings = strategy.generator, strategy.allocator, self.settings
+        calendar = self._calendar(strategy.rebalance_every or settings.rebalance_every)
+        timeline = self._timeline(strategy, calendar)
         callers = {p.kind: self._caller(p, name, strategy.seed) for p in strategy.components}
-        self._check(name, strategy, timeline, callers)
+        self._check(name, strategy, calendar, timeline, callers)
         factors = forecasts = None
         if generator:
-            factors = self._factor_feed(generator, timeline, callers["generator"])
+            factors = self._factor_feed(generator, calendar.panel, timeline, callers["generator"])
             if strategy.uses_forecasts:
                 forecasts = self._forecast_feed(strategy.forecaster, factors, callers["forecaster"])
-        return StrategyRun(strategy, self.panel, timeline, account, callers, factors, forecasts)
+        steps = Steps(
+            strategy, self.exchange.on(calendar.panel._market), callers, factors, forecasts
+        )
+        desk = Desk(
+            Account(self.exchange, self.tariff),
+            strategy.trader or (allocator if allocator.minds_holdings else None),
+            callers.get("trader", callers["allocator"]),
+            allocator.position_limit,
+        )
+        return StrategyRun(steps, desk, calendar, timeline, settings.delay)
 
-    def _factor_feed(self, generator: Generator, timeline: Timeline, caller: Caller) -> FactorFeed:
-        key = repr(timeline), caller.seed, *_key(generator)
+    def _timeline(self, strategy: Strategy, calendar: Calendar) -> Timeline:
+        """Users count the data's periods, and a timeline those between decisions."""
+        generator, settings = strategy.generator, self.settings
+        per_year = calendar.panel.frequency.per_year
+        own = generator.default_schedule(per_year) if generator else Schedule(None, 1)
+        window = strategy.window or settings.window or self.panel._window
+        refit_every = strategy.refit_every or settings.refit_every
+        return Timeline(
+            calendar.decisions,
+            None if window == "expanding" else calendar.periods(window) if window else own.window,
+            calendar.periods(refit_every) if refit_every else own.refit_every,
+            strategy.universe or settings.universe or self.panel._universe,
+        )
+
+    def _factor_feed(
+        self, generator: Generator, panel: Panel, timeline: Timeline, caller: Caller
+    ) -> FactorFeed:
+        key = id(panel), repr(timeline), caller.seed, *_key(generator)
         if key in self.feeds:
             self.feeds[key].caller.strategies += caller.strategies
         else:
-            built_in = type(generator).__module__.startswith("factorsieve_plugins.")
-            batch = built_in if self.settings.batch_fits is None else self.settings.batch_fits
+            asked = self.settings.batch_fits
+            batch = generator.independent_windows if asked is None else asked
             self.feeds[key] = FactorFeed(
-                generator, caller, self.cache, self.panel, timeline, batch, self.hooks
+                generator, caller, self.cache, panel, timeline, batch, self.hooks
             )
         return self.feeds[key]
 
@@ -183,13 +204,16 @@ class Plan:
         return feed
 
     def _check(
-        self, name: str, strategy: Strategy, timeline: Timeline, callers: dict[str, Caller]
+        self,
+        name: str,
+        strategy: Strategy,
+        calendar: Calendar,
+        timeline: Timeline,
+        callers: dict[str, Caller],
     ) -> None:
-        first = self.decisions[0]
-        past = timeline.past(self.panel, first)
-        self._require(
-            "risk_free", self.market.risk_free, past._span[0] if len(past.dates) else first
-        )
+        past = timeline.past(calendar.panel, timeline.decisions[0])
+        first = past.fine._span[0] if len(past.fine.dates) else self.times[0]
+        self._require("risk_free", self.market.risk_free, first)
         if not len(past.assets):
             raise InputError(
                 f"No asset passes the universe of {name!r} on {past.date:%F}, the first decision. "
@@ -210,7 +234,7 @@ class Plan:
             with callers["allocator"].on(past.date):
                 record_repair("the first windows are shorter than asked for, for lack of history")
 
-    def _ensemble_run(self, name: str, ensemble: Ensemble, account: Account) -> EnsembleRun:
+    def _ensemble_run(self, name: str, ensemble: Ensemble) -> EnsembleRun:
         if BENCHMARK in ensemble.members and self.market.benchmark is None:
             raise InputError(
                 f"The ensemble {name!r} has the benchmark as a member, but the data has none. "
@@ -219,13 +243,18 @@ class Plan:
         members = {member: self.runs[member] for member in ensemble.members if member != BENCHMARK}
         limit = ensemble.max_positions
         if limit == "members":
-            limits = [run.position_limit or 0 for run in members.values()]
+            limits = [run.desk.position_limit or 0 for run in members.values()]
             limit = max(limits) if limits and all(limits) else None
-        caller = self._caller(ensemble.combiner, name)
-        with caller.on(self.market.dates[self.decisions[0]]):
-            ensemble.combiner.check(self.panel._cut(self.decisions[0], None, None))
-        accounts = {member: run.account for member, run in members.items()}
-        return EnsembleRun(ensemble, account, caller, accounts, limit)
+        callers = {part.kind: self._caller(part, name) for part in ensemble.components}
+        for part in ensemble.components:
+            with callers[part.kind].on(self.market.dates[self.times[0]]):
+                part.check(self.panel._cut(self.times[0], None, None))
+        caller = callers["combiner"]
+        account = Account(self.exchange, self.tariff)
+        desk = Desk(account, ensemble.trader, callers.get("trader", caller), limit)
+        calendars = [run.calendar for run in members.values()] or [self._calendar(1)]
+        busiest = max(calendars, key=lambda calendar: len(calendar.decisions))
+        return EnsembleRun(ensemble, desk, caller, members, busiest, self.settings.delay)
 
     def _caller(self, component: Component, name: str, seed: int | None = None) -> Caller:
         return Caller(component, [name], self.settings.seed if seed is None else seed, self.repairs)

@@ -9,24 +9,25 @@ from factorsieve.arrays import Floats, read_only
 class Record:
     """Excess returns before costs, a row for each period earned so far."""
 
-    def __init__(self, calendar: pd.DatetimeIndex, columns: pd.Index) -> None:
-        self._calendar = calendar
+    def __init__(self, columns: pd.Index) -> None:
         self._columns = columns
-        self._values = np.empty((len(calendar), len(columns)))
-        self._times = np.empty(len(calendar), dtype=np.intp)
+        self._values = np.empty((64, len(columns)))
+        self._dates = np.empty(64, dtype="datetime64[us]")
         self._count = 0
 
-    def append(self, t: int, returns: Floats) -> None:
-        """Add the returns of the period that ends on date t."""
-        self._values[self._count], self._times[self._count] = returns, t
+    def append(self, date: pd.Timestamp, returns: Floats) -> None:
+        """Add the returns of the period that ends on `date`."""
+        if self._count == len(self._dates):
+            self._values = np.concatenate([self._values, self._values])
+            self._dates = np.concatenate([self._dates, self._dates])
+        self._values[self._count], self._dates[self._count] = returns, date.to_datetime64()
         self._count += 1
 
     def table(self) -> pd.DataFrame:
         """Dates × columns, read-only."""
-        dates = self._calendar.take(self._times[: self._count])
-        return pd.DataFrame(
-            read_only(self._values[: self._count]), dates, self._columns, copy=False
-        )
+        dates = pd.DatetimeIndex(self._dates[: self._count], name="date")
+        values = read_only(self._values[: self._count])
+        return pd.DataFrame(values, dates, self._columns, copy=False)
 
     def follow(self, kappas: pd.Index) -> None:
         """Change to these κ when the number of factors changes.

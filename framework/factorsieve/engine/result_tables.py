@@ -13,12 +13,11 @@ import pandas as pd
 
 from factorsieve.contracts.registry import installed
 from factorsieve.data.market import Market
+from factorsieve.engine.account_tables import account_tables
 from factorsieve.engine.controls import Controls, selects
-from factorsieve.engine.ensemble_run import EnsembleRun
 from factorsieve.engine.explanation import Explanation
+from factorsieve.engine.loop import StrategyRun
 from factorsieve.engine.plan import Plan
-from factorsieve.engine.strategy import Ensemble
-from factorsieve.engine.strategy_run import StrategyRun
 from factorsieve.results.control_tests import CONTROL_COLUMNS, IMPORTANCE_COLUMNS, SQUARES_COLUMNS
 from factorsieve.results.long_tables import joined, long_table, repair_table, stacked
 from factorsieve.results.result import Result
@@ -42,11 +41,13 @@ def describe(plan: Plan) -> dict[str, Any]:
     settings: dict[str, Any] = {"backtest": plan.settings.model_dump(mode="json")}
     settings |= {"strategies": {}, "ensembles": {}}
     for name, strategy in plan.strategies.items():
-        table = "ensembles" if isinstance(strategy, Ensemble) else "strategies"
+        table = "ensembles" if name in plan.ensemble_runs else "strategies"
         values = settings[table][name] = strategy.model_dump(mode="json")
-        if isinstance(run := plan.runs[name], StrategyRun):
-            values["window"] = run.timeline.window or "expanding"
-            values["refit_every"] = run.timeline.refit_every
+        if run := plan.strategy_runs.get(name):
+            window, spacing = run.timeline.window, run.calendar.spacing
+            values["window"] = round(window * spacing) if window else "expanding"
+            if run.steps.factor_feed:
+                values["refit_every"] = round(run.timeline.refit_every * spacing)
     return settings
 
 
@@ -57,45 +58,26 @@ def collect(
     explanations: Sequence[Explanation] = (),
 ) -> Result:
     """The result of the decisions made so far; if `brief`, without forecasts and factors."""
-    market, exchange = plan.market, plan.exchange
-    runs = {name: plan.runs[name] for name in plan.names}
-    times = plan.decisions[: len(next(iter(runs.values())).account.bookings)]
-    decided = market.dates[times]
-    paid = np.array([exchange.pays_after(t) for t in times])
-    earned = np.array(times)[paid] + 1
-
-    def outcomes(field: str) -> pd.DataFrame:
-        columns = {
-            name: np.array([getattr(booking, field) for booking in run.account.bookings])[paid]
-            for name, run in runs.items()
-        }
-        return pd.DataFrame(columns, market.dates[earned])
-
-    positions, kappa, records, shares = [], {}, {}, {}
-    for name, run in runs.items():
-        bookings = run.account.bookings
-        held = [booking.positions for booking in bookings]
-        columns = {
-            "date": decided.repeat([len(each.codes) for each in held]),
-            "strategy": name,
-            "asset": exchange.names.astype(str)[np.concatenate([each.codes for each in held])],
-            "weight": np.concatenate([each.weights for each in held]),
-            "return": np.concatenate([booking.asset_returns for booking in bookings]),
-        }
-        positions.append(pd.DataFrame(columns))
-        if isinstance(run, EnsembleRun):
-            shares[name] = pd.DataFrame(list(run.shares.values()), decided, run.members.astype(str))
-        elif isinstance(run, StrategyRun) and run.record:
-            kappa[name], records[name] = list(run.kappas.values()), run.record.table()
-
-    strategies = {name: run for name, run in runs.items() if isinstance(run, StrategyRun)}
+    market, runs = plan.market, {name: plan.runs[name] for name in plan.names}
+    times = plan.times[: len(next(iter(runs.values())).desk.account.bookings)]
+    earned = np.array([t + 1 for t in times if plan.exchange.pays_after(t)], dtype=int)
+    strategies = {name: plan.strategy_runs[name] for name in runs if name in plan.strategy_runs}
+    records = {n: run.steps.record.table() for n, run in strategies.items() if run.steps.record}
+    decided = sorted({t for run in runs.values() for t in run.decided})
+    kappa = pd.DataFrame({name: runs[name].decided for name in records}, decided, dtype=float)
+    shares = {
+        name: pd.DataFrame(
+            list(run.shares.values()), market.dates[list(run.shares)], run.members.astype(str)
+        )
+        for name in runs
+        if (run := plan.ensemble_runs.get(name))
+    }
     series = {"risk_free": market.risk_free, "benchmark": market.benchmark}
     return Result(
-        returns=outcomes("net"),
-        gross_returns=outcomes("gross"),
-        turnover=outcomes("turnover"),
-        kappa=pd.DataFrame(kappa, decided, pd.Index(list(kappa), dtype=str)),
-        positions=pd.concat(positions, ignore_index=True),
+        **account_tables(plan.exchange, runs, times, brief),
+        kappa=pd.DataFrame(
+            kappa.ffill().to_numpy(int), market.dates[decided], pd.Index(list(records), dtype=str)
+        ),
         records=long_table(records, "kappa", "return"),
         shares=long_table(shares, "member", "weight"),
         market=pd.DataFrame(
@@ -116,21 +98,34 @@ def collect(
         data={
             "fingerprint": market.fingerprint(),
             "frequency": market.frequency.name,
-            "periods_per_year": market.frequency.per_year,
-            "position_limits": {name: run.position_limit for name, run in runs.items()},
-            "selecting": [name for name, run in strategies.items() if selects(run.strategy)],
+            "periods_per_year": _periods_per_year(market, times),
+            "live": plan.is_live,
+            "position_limits": {name: run.desk.position_limit for name, run in runs.items()},
+            "goals": {name: run.steps.strategy.allocator.goal for name, run in strategies.items()},
+            "selecting": [name for name, run in strategies.items() if selects(run.steps.strategy)],
             "factors_under": {
-                name: run.factor_feed.caller.strategies[0]
+                name: run.steps.factor_feed.caller.strategies[0]
                 for name, run in strategies.items()
-                if run.factor_feed
+                if run.steps.factor_feed
             },
         },
         versions=_versions(plan),
     )
 
 
+def _periods_per_year(market: Market, times: range) -> int:
+    """For daily data, as many as its calendar had: during the run, or over its last year."""
+    dates = market.dates[: times.stop + 1]
+    year_ago = dates.searchsorted(dates[-1] - pd.DateOffset(years=1), "right") - 1
+    if market.frequency.name != "daily" or year_ago < 0:
+        return market.frequency.per_year
+    first = min(times.start, int(year_ago))
+    periods = int(market.earned[first + 1 : len(dates)].sum())
+    return min(round(365.25 * periods / (dates[-1] - dates[first]).days), 365)
+
+
 def _forecasts(runs: dict[str, StrategyRun]) -> pd.DataFrame:
-    feeds = {name: run.forecast_feed for name, run in runs.items() if run.forecast_feed}
+    feeds = {name: feed for name, run in runs.items() if (feed := run.steps.forecast_feed)}
     scored = {feed: feed.scorecard.table() for feed in set(feeds.values())}
     tables = [
         scored[feed].assign(strategy=name, predictive=feed.forecaster.predictive)
@@ -143,9 +138,8 @@ def _latest_factors(runs: dict[str, StrategyRun]) -> pd.DataFrame:
     """What each fit's factors were on the last date, under the first strategy that uses it."""
     columns, tables = ["strategy", "part", "factor", "name", "value"], []
     for name, run in runs.items():
-        feed, factors = run.factor_feed, run.latest and run.latest.generator
-        if feed and factors and feed.caller.strategies[0] == name:
-            past = run.timeline.past(run.panel, max(run.kappas))
+        if (feed := run.steps.factor_feed) and run.seen and feed.caller.strategies[0] == name:
+            past, factors = run.seen[:2]
             with feed.caller.collecting(past.date):
                 parts = factors.description(past.section)
             for part, table in parts.items():

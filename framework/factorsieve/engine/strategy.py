@@ -6,6 +6,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from factorsieve.contracts.component import Component
 from factorsieve.contracts.kinds import Allocator, Combiner, Forecaster, Generator, Ranker, Selector
+from factorsieve.contracts.trading import Trader
+from factorsieve.data.timeline import Every
 from factorsieve.data.universe import Universe
 from factorsieve.errors import InputError
 from factorsieve.settings import Settings
@@ -35,8 +37,8 @@ def _default_generator(parts: dict[str, Any]) -> Any:
 class Strategy(Settings):
     """One way through the loop. Each part is a component, its name, or a mapping with `use`.
 
-    `window`, `refit_every`, `universe` and `seed`, left unset, take the backtest's value, and
-    failing that the generator's own.
+    `window`, `refit_every`, `rebalance_every`, `universe` and `seed`, left unset, take the
+    backtest's value, and failing that the generator's own.
     """
 
     allocator: Allocator = _default("allocator")
@@ -44,8 +46,11 @@ class Strategy(Settings):
     forecaster: Forecaster = _default("forecaster")
     ranker: Ranker = _default("ranker")
     selector: Selector = _default("selector")
+    trader: Trader | None = None
+    """How it moves towards its target. By default, as the allocator does."""
     window: Window | None = None
     refit_every: PositiveInt | None = None
+    rebalance_every: Every | None = None
     universe: Universe | None = None
     seed: NonNegativeInt | None = None
 
@@ -57,6 +62,11 @@ class Strategy(Settings):
                 raise InputError(
                     f"The {self.allocator.label} needs factors. Name a generator, or change it."
                 )
+            if self.refit_every:
+                raise InputError(
+                    "refit_every counts periods between fits of a generator, and there is none. "
+                    "To trade less often, set rebalance_every."
+                )
         elif lacking := needs - set(self.generator.provides) - {"factors", "forecast"}:
             raise InputError(
                 f"The {self.allocator.label} needs the factors' {' and '.join(sorted(lacking))}, "
@@ -67,11 +77,10 @@ class Strategy(Settings):
     @property
     def components(self) -> list[Component]:
         """The parts that take part in a run."""
-        if self.generator is None:
-            return [self.allocator]
-        if not self.uses_forecasts:
-            return [self.generator, self.selector, self.allocator]
-        return [self.generator, self.forecaster, self.ranker, self.selector, self.allocator]
+        parts: list[Component | None] = [self.generator]
+        parts += [self.forecaster, self.ranker] if self.uses_forecasts else []
+        parts += [self.selector] if self.generator else []
+        return [part for part in (*parts, self.allocator, self.trader) if part]
 
     @property
     def uses_forecasts(self) -> bool:
@@ -86,6 +95,8 @@ class Ensemble(Settings):
     members: tuple[str, ...] = Field(min_length=1)
     """Names of strategies or other ensembles, and `"benchmark"` for the panel's benchmark."""
     combiner: Combiner = _default("combiner")
+    trader: Trader | None = None
+    """How it moves towards its members' net holdings. By default it goes all the way."""
     max_positions: PositiveInt | Literal["members"] | None = "members"
     """Keep this many positions after netting, scaled to the members' average gross exposure.
 
@@ -101,7 +112,7 @@ class Ensemble(Settings):
     @property
     def components(self) -> list[Component]:
         """The parts that take part in a run."""
-        return [self.combiner]
+        return [part for part in (self.combiner, self.trader) if part]
 
 
 def recommended(

@@ -9,14 +9,17 @@ from factorsieve.results.storage import (
     check_output_folder,
     write_whole,
 )
+from factorsieve.results.trades import break_even_costs, last_trades
 
 __all__ = [
     "MANIFEST",
     "add_files",
     "as_text",
+    "break_even_costs",
     "check_output_folder",
     "deflated_sharpe",
     "drawdowns",
+    "last_trades",
     "performance",
     "quick_block_size",
     "quick_resamples",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from html import escape
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,9 @@ from factorsieve.data.frequency import FREQUENCIES, When
 from factorsieve.errors import InputError, suggest
 from factorsieve.repairs import Repair
 from factorsieve.results import control_tests, metrics, storage
+from factorsieve.results.cautions import cautions
 from factorsieve.results.long_tables import repair_table
+from factorsieve.results.migration import migrated
 from factorsieve.results.significance import BLOCK_SIZES, Difference, Statistic, difference, holm
 
 
@@ -30,9 +33,23 @@ class Result:
     kappa: pd.DataFrame
     """κ* by decision date, a column per strategy that has factors."""
     positions: pd.DataFrame
-    """Held positions: `date`, `strategy`, `asset`, `weight`, and the `return` that followed."""
+    """Positions after each trade: `date`, `strategy`, `asset`, `weight`, and the `return` up to
+    the next trade."""
+    drift: pd.DataFrame
+    """Likewise for every date and one period's `return`, of strategies that trade less often."""
+    last_holdings: pd.DataFrame
+    """What each `strategy` held of each `asset` just before its last trade, as a `weight`."""
+    calendar: pd.DataFrame
+    """Each `date` on which a `strategy` `decided` or `traded`."""
+    ledger: pd.DataFrame
+    """By `date` and `strategy`: what `spread`, `impact` and `borrow` took off the gross return,
+    the part of it that was `recovered` from a write-off, and the shares of wealth that were
+    `frozen` and that earned an `assumed` return."""
+    quotes: pd.DataFrame
+    """The data that the accounts used: by `date` and `asset`, whether it was `tradable`, `halted`
+    or `delisted`, and the `return` up to that date."""
     records: pd.DataFrame
-    """What each κ would have earned: `date`, `strategy`, `kappa`, excess `return` before costs."""
+    """What each κ's target earned: `date`, `strategy`, `kappa`, excess `return` before costs."""
     shares: pd.DataFrame
     """The ensembles' mixes: `date`, `strategy`, `member`, `weight`."""
     market: pd.DataFrame
@@ -65,10 +82,19 @@ class Result:
         """What annualises this result."""
         return int(self.data["periods_per_year"])
 
+    @property
+    def decisions(self) -> pd.DatetimeIndex:
+        """The dates on which any strategy decided."""
+        dates = self.calendar["date"][self.calendar["decided"]]
+        return pd.DatetimeIndex(np.unique(dates), name="date")
+
     def summary(
         self, start: When | None = None, end: When | None = None, *, gross: bool = False
     ) -> pd.DataFrame:
-        """The metrics, a row per strategy, net of costs unless `gross`. Turnover is per period."""
+        """The metrics, a row per strategy, net of costs unless `gross`. Turnover is per period.
+
+        Where any wealth was `frozen` or earned an `assumed` return, their mean shares follow.
+        """
         returns = self.between(start, end, gross=gross)
         risk_free, benchmark = self.market["risk_free"], self.market.get("benchmark")
         rows = [
@@ -76,7 +102,14 @@ class Result:
             | {"turnover": self.turnover[name].loc[returns.index].mean()}
             for name in returns
         ]
-        return pd.DataFrame(rows, returns.columns.rename("strategy"))
+        ledger = self.ledger[self.ledger["date"].isin(returns.index)]
+        shares = ledger.groupby("strategy")[["frozen", "assumed"]].mean()
+        table = pd.DataFrame(rows, returns.columns.rename("strategy"))
+        return table.join(shares) if (shares > 0).any(axis=None) else table
+
+    def cautions(self) -> list[str]:
+        """A sentence for each reason to doubt the returns: assumed, wild or too good to be true."""
+        return cautions(self.excess_returns(), self.ledger, self.holdings(), self.periods_per_year)
 
     def between(
         self, start: When | None = None, end: When | None = None, *, gross: bool = False
@@ -194,9 +227,17 @@ class Result:
         return pd.DataFrame(pd.concat(tables, keys=list(excess), names=["strategy"]))
 
     def weights(self, name: str) -> pd.DataFrame:
-        """Decision dates × assets ever held. The last row is the latest portfolio decided."""
+        """The dates of its trades × assets ever held. The last row is the latest portfolio."""
         table = self._wide(self.positions, name, self.returns.columns, "asset", "weight")
-        return table.reindex(self.kappa.index).fillna(0.0)
+        traded = self.calendar[(self.calendar["strategy"] == name) & self.calendar["traded"]]
+        return table.reindex(pd.DatetimeIndex(traded["date"])).fillna(0.0)
+
+    def holdings(self) -> pd.DataFrame:
+        """As `positions`, but for every date: each `weight` with the next period's `return`."""
+        if self.drift.empty:
+            return self.positions
+        daily = self.positions[~self.positions["strategy"].isin(self.drift["strategy"].unique())]
+        return pd.concat([daily, self.drift], ignore_index=True)
 
     def member_weights(self, name: str) -> pd.DataFrame:
         """Decision dates × members, for an ensemble."""
@@ -204,7 +245,7 @@ class Result:
         return table.reindex(columns=self.settings["ensembles"][name]["members"])
 
     def record(self, name: str) -> pd.DataFrame:
-        """Dates × κ: the excess return, before costs, that each κ would have earned."""
+        """Dates × κ: the excess return, before costs, that each κ's target earned."""
         return self._wide(self.records, name, self.kappa.columns, "kappa", "return")
 
     def loadings(self, name: str) -> pd.DataFrame:
@@ -228,7 +269,7 @@ class Result:
         `pinball` loss; and both for the history's plain quantiles. Only predictive ones count.
         """
         rows = self.forecasts[self.forecasts["predictive"].astype(bool)].dropna()
-        decided, earned = self.kappa.index, self.between(start, end).index
+        decided, earned = self.decisions, self.between(start, end).index
         rows = rows[rows["date"].isin(decided[decided.searchsorted(earned) - 1])]
         scores = rows[["strategy", "level"]].copy()
         for suffix, column in {"": "quantile", "_historical": "historical"}.items():
@@ -239,12 +280,13 @@ class Result:
 
     def save(self, folder: str | PathLike[str], extra: Mapping[str, str] | None = None) -> None:
         """Write to a folder, whole or not at all, with any `extra` text files by name."""
-        storage.save(Path(folder), vars(self) | {"summary": self.summary()}, extra or {})
+        derived = {"summary": self.summary(), "cautions": self.cautions()}
+        storage.save(Path(folder), vars(self) | derived, extra or {})
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> "Result":
         """Read what `save` wrote. No code in the folder is run."""
-        fields = storage.load(Path(folder))
+        fields = migrated(*storage.load(Path(folder)))
         fields["repairs"] = repair_table(Repair(**row) for row in fields["repairs"])
         return cls(**fields)
 
@@ -257,7 +299,8 @@ class Result:
         return table[table["strategy"] == name].pivot(index="date", columns=columns, values=values)
 
     def __repr__(self) -> str:
-        return self.summary().round(3).to_string()
+        return "\n".join([self.summary().round(3).to_string(), *self.cautions()])
 
     def _repr_html_(self) -> str:
-        return self.summary().round(3).to_html()
+        notes = "".join(f"<p>{escape(caution)}</p>" for caution in self.cautions())
+        return self.summary().round(3).to_html() + notes

@@ -4,16 +4,17 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from filelock import FileLock
 
 from factorsieve.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "run.json"
 _CSV = ("returns", "gross_returns", "turnover", "kappa", "market")
 _PARQUET = {
@@ -28,8 +29,31 @@ _PARQUET = {
     "squares": "sums_of_squares.parquet",
     "importances": "importance.parquet",
 }
+
+
+class Stored(NamedTuple):
+    """A table's file and its columns."""
+
+    file: str
+    columns: list[str]
+
+
+LATER_TABLES = {
+    "drift": Stored("drift.parquet", ["date", "strategy", "asset", "weight", "return"]),
+    "last_holdings": Stored("last_holdings.parquet", ["strategy", "asset", "weight"]),
+    "calendar": Stored("calendar.parquet", ["date", "strategy", "decided", "traded"]),
+    "ledger": Stored(
+        "ledger.parquet",
+        ["date", "strategy", "spread", "impact", "borrow", "recovered", "frozen", "assumed"],
+    ),
+    "quotes": Stored(
+        "quotes.parquet", ["date", "asset", "tradable", "halted", "delisted", "return"]
+    ),
+}
+"""The tables that format 1 lacks, by their field. Such a result gets them empty, or migrated."""
+_PARQUET |= {name: table.file for name, table in LATER_TABLES.items()}
 _FILES = (*(f"{name}.csv" for name in (*_CSV, "summary")), *_PARQUET.values(), MANIFEST)
-_STAGED = ".factorsieve-staged"
+_STAGED, _SCRATCH = ".factorsieve-staged", ".factorsieve-scratch"
 
 
 def as_text(cell: object) -> object:
@@ -47,14 +71,18 @@ def check_output_folder(folder: Path, extra: Iterable[str] = ()) -> None:
         tempfile.TemporaryFile(dir=existing).close()
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}.") from None
-    ours = _written_files(folder)
-    for name in sorted(ours.difference(extra)):
+    for name in sorted(_written_files(folder).difference(extra)):
         if name.endswith(".toml") and (folder / name).exists():
             raise InputError(
                 f"{folder} holds a tuning study, and saving here would remove its {name}. "
                 "Choose another folder."
             )
-    for name in (*_FILES, *extra):
+    _check_nothing_foreign(folder, (*_FILES, *extra))
+
+
+def _check_nothing_foreign(folder: Path, files: Iterable[str]) -> None:
+    ours = _written_files(folder)
+    for name in files:
         if name not in ours and (folder / name).exists():
             raise InputError(
                 f"{folder / name} is not from an earlier run, and saving would replace it. "
@@ -79,57 +107,103 @@ def _save(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> 
     check_output_folder(folder, extra)
     is_new = not folder.exists()
     folder.absolute().parent.mkdir(parents=True, exist_ok=True)
-    beside = folder.absolute().parent if is_new else folder
-    with tempfile.TemporaryDirectory(prefix=".factorsieve-", dir=beside) as scratch:
-        staging = Path(scratch) / "result"
-        staging.mkdir()
+    # Under the lock, whatever has these names was left by a process that was killed.
+    beside = folder.absolute().with_name(f"{_SCRATCH}-{folder.absolute().name}")
+    for stale in (beside, *folder.glob(f"{_SCRATCH}*")):
+        shutil.rmtree(stale, ignore_errors=True)
+    staging = beside if is_new else folder / _SCRATCH
+    staging.mkdir()
+    try:
         _write(staging, fields, extra)
         staging.rename(folder if is_new else folder / _STAGED)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
     _finish_move(folder)
 
 
 def add_files(folder: Path, extra: Mapping[str, str]) -> None:
     """Write text files beside a saved result, as its own: the next save may replace them."""
-    check_output_folder(folder, extra)
-    manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-    manifest["files"] = list(dict.fromkeys([*manifest["files"], *extra]))
-    _write_manifest(folder, manifest)  # first, so that a kill leaves no file unclaimed
-    for file, text in extra.items():
-        write_whole(folder / file, text)
+    with _lock(folder):
+        _check_nothing_foreign(folder, extra)
+        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        manifest["files"] = list(dict.fromkeys([*manifest["files"], *extra]))
+        _write_manifest(folder, manifest)  # first, so that a kill leaves no file unclaimed
+        for file, text in extra.items():
+            write_whole(folder / file, text)
 
 
 def write_whole(path: Path, text: str) -> None:
     """Write a text file, whole or not at all."""
     path.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".factorsieve-", dir=path.absolute().parent) as scratch:
-        (Path(scratch) / "file").write_text(text, encoding="utf-8")
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=path.absolute().parent) as scratch:
+        (Path(scratch) / "file").write_text(text, encoding="utf-8", newline="")
         (Path(scratch) / "file").replace(path)
 
 
-def load(folder: Path) -> dict[str, Any]:
-    """The fields of a saved result."""
+def load(folder: Path) -> tuple[dict[str, Any], int]:
+    """The fields of a saved result, and its format version."""
     with _lock(folder):
+        _finish_move(folder)
+        if not (folder / MANIFEST).is_file():
+            raise InputError(f"{folder} has no {MANIFEST}. Name the folder that a run wrote.")
         return _load(folder)
 
 
-def _load(folder: Path) -> dict[str, Any]:
-    _finish_move(folder)
-    if not (folder / MANIFEST).is_file():
-        raise InputError(f"{folder} has no {MANIFEST}. Name the folder that a run wrote.")
-    try:
+def _load(folder: Path) -> tuple[dict[str, Any], int]:
+    with _reading(folder / MANIFEST):
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-        if manifest["format_version"] > FORMAT_VERSION:
+        if (version := manifest["format_version"]) > FORMAT_VERSION:
             raise ValueError("it was saved by a newer factorsieve; upgrade to read it")
         fields = {name: manifest[name] for name in ("settings", "data", "versions", "repairs")}
-        for name in _CSV:
-            table = pd.read_csv(folder / f"{name}.csv", index_col=0, dtype=object)
+        columns = {name: pd.Index(manifest["columns"][name], dtype=str) for name in _CSV}
+        checksums = dict(manifest["checksums"]) if version > 1 else {}
+    for file, checksum in checksums.items():
+        with _reading(folder / file):
+            if _checksum(folder / file) != checksum:
+                raise ValueError("it has been cut short or changed since it was saved")
+    for name, file in _PARQUET.items():
+        with _reading(folder / file):
+            if version == 1 and name in LATER_TABLES:
+                fields[name] = pd.DataFrame(columns=LATER_TABLES[name].columns)
+            else:
+                fields[name] = pd.read_parquet(folder / file)
+    for name in _CSV:
+        with _reading(path := folder / f"{name}.csv"):
+            table = pd.read_csv(path, index_col=0, dtype=object)
             table = table.astype(int if name == "kappa" else float)  # exact to the last digit
             table.index = pd.to_datetime(table.index, format="%Y-%m-%d").as_unit("us")
             # The manifest has the names as typed; the header has them safe for spreadsheets.
-            fields[name] = table.set_axis(pd.Index(manifest["columns"][name], dtype=str), axis=1)
-        return fields | {name: pd.read_parquet(folder / file) for name, file in _PARQUET.items()}
+            fields[name] = table.set_axis(columns[name], axis=1)
+            if not checksums and not _is_whole(path, table, fields):
+                raise ValueError("it has been cut short or changed since it was saved")
+    return fields, version
+
+
+def _is_whole(path: Path, table: pd.DataFrame, fields: Mapping[str, Any]) -> bool:
+    """Format 1 has no checksums, but its Parquet files know the dates."""
+    if path.stem == "kappa":
+        has_dates = fields["positions"]["date"].isin(table.index).all()
+    else:
+        has_dates = table.index.equals(fields["observed"].index)
+    return bool(has_dates) and path.read_bytes().endswith(b"\n")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"The result in {folder} cannot be read: {error}.") from None
+        raise InputError(
+            f"The result in {path.parent} cannot be read: {path.name}: {error}."
+        ) from None
+
+
+def _checksum(path: Path) -> str:
+    content = path.read_bytes()
+    # Version control may change a text file's line ends.
+    return hashlib.sha256(
+        content.replace(b"\r", b"") if path.suffix == ".csv" else content
+    ).hexdigest()
 
 
 def _write(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> None:
@@ -139,12 +213,17 @@ def _write(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) ->
     for name, file in _PARQUET.items():
         fields[name].to_parquet(folder / file)
     for file, text in extra.items():
-        (folder / file).write_text(text, encoding="utf-8")
+        (folder / file).write_text(text, encoding="utf-8", newline="")
     manifest = {
         "format_version": FORMAT_VERSION,
         "files": [*_FILES, *extra],
+        "checksums": {
+            file: _checksum(folder / file)
+            for file in _FILES
+            if file not in ("summary.csv", MANIFEST)
+        },
         "columns": {name: list(fields[name].columns) for name in _CSV},
-        **{name: fields[name] for name in ("settings", "data", "versions")},
+        **{name: fields[name] for name in ("settings", "data", "versions", "cautions")},
         "repairs": fields["repairs"].to_dict("records"),
     }
     _write_manifest(folder, manifest)

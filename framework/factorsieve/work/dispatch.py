@@ -36,7 +36,7 @@ class Dispatcher:
     def __init__(self, executor: Executor, feeds: Iterable[FactorFeed]) -> None:
         self.executor = executor
         self._pending: dict[Future[Any], Callable[[Any], None]] = {}
-        self._panel: Callable[[], Panel] | None = None
+        self._panels: dict[int, Callable[[], Panel]] = {}
         self._feeds = list(feeds)
 
     def __enter__(self) -> "Dispatcher":
@@ -64,8 +64,9 @@ class Dispatcher:
             future.set_result(done)
             self._pending[future] = partial(self._fitted, feed, fitting)
         else:
-            self._panel = self._panel or shared(self.executor, feed.panel)
-            future = self.executor.submit(fit_remotely, fitting, self._panel, previous)
+            if (panel := self._panels.get(id(feed.panel))) is None:
+                panel = self._panels[id(feed.panel)] = shared(self.executor, feed.panel)
+            future = self.executor.submit(fit_remotely, fitting, panel, previous)
             self._pending[future] = lambda done: self._fitted(feed, fitting, feed.keep(key, done))
 
     def _fitted(self, feed: FactorFeed, fitting: Fitting, done: Done) -> None:

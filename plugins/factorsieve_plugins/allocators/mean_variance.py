@@ -18,7 +18,7 @@ class MeanVariance(Optimiser):
         return self.covariance.needs | {"factors", "forecast", "loadings"}
 
     def expected_returns(self, inputs: Inputs, assets: pd.Index) -> Floats:
-        _, factors, forecast, chosen = inputs
+        factors, forecast, chosen = inputs.factors, inputs.forecast, inputs.chosen
         means = (factors.loadings[chosen] @ forecast.center[chosen]).reindex(assets)
         record_repair("an asset without loadings had no expected excess return", means.isna().sum())
         return means.fillna(0.0).to_numpy()

@@ -12,6 +12,8 @@ from factorsieve_plugins.covariances.blend import Blend
 class MinVariance(Optimiser):
     """The weights of least variance that meet the constraints."""
 
+    goal = "risk"
+
     covariance: Covariance = Blend()
     """How Σ is estimated."""
     net: PositiveFloat = 1.0

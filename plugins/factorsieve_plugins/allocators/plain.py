@@ -8,6 +8,8 @@ from factorsieve import Allocator, Factors, Forecast, InputError, Need, Panel, r
 class EqualWeight(Allocator):
     """The same weight on every asset of the universe, fully invested."""
 
+    goal = "index"
+
     @property
     def needs(self) -> frozenset[Need]:
         return frozenset()
@@ -20,6 +22,8 @@ class EqualWeight(Allocator):
 
 class ValueWeight(Allocator):
     """Weights in proportion to a column, such as market capitalisation, fully invested."""
+
+    goal = "index"
 
     by: str = "me"
     """The column, as it was read. An asset without a positive value gets no weight."""

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from factorsieve import Factors, Floats, Forecast, Inputs, scale_to_gross
+from factorsieve import Factors, Floats, Forecast, TradingInputs, scale_to_gross
 from factorsieve_plugins.allocators.shrunk_means import shrunk_means
 from factorsieve_plugins.allocators.tangency import OnTangency
 from factorsieve_plugins.solvers.invertible import whitening
@@ -35,7 +35,7 @@ class SparseTangency(OnTangency):
         return scale_to_gross(weights, self.gross)
 
     def rebalance(
-        self, target: "pd.Series[float]", holdings: "pd.Series[float]", inputs: Inputs
+        self, target: "pd.Series[float]", holdings: "pd.Series[float]", inputs: TradingInputs
     ) -> "pd.Series[float]":
         panel, factors, forecast, chosen = inputs
         # `allocate` has recorded the repairs of this step. An empty context records none.
@@ -55,8 +55,9 @@ class SparseTangency(OnTangency):
             specific=_SPECIFIC_MULTIPLE * typical * (variances / typical) ** self.residual_power,
             held=holdings.reindex(assets, fill_value=0.0).to_numpy(),
         )
-        limit = self.max_positions or len(assets)
-        return pd.Series(sparse_optimum(book, limit, self.cost_bps / 1e4, self.gross), assets)
+        limit = max((self.max_positions or len(panel.listed)) - len(inputs.frozen), 1)
+        gross = max(self.gross - inputs.frozen.abs().sum(), 1e-12)
+        return pd.Series(sparse_optimum(book, limit, self.cost_bps / 1e4, gross), assets)
 
 
 def own_variances(returns: Floats, per_year: int) -> Floats:

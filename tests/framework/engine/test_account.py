@@ -26,7 +26,7 @@ def hold(**weights):
 
 
 def run(panel, strategy, **options):
-    return backtest(panel, {"s": strategy}, start="2000-02", **options)
+    return backtest(panel, {"s": strategy}, start="2000-02", **{"cost_bps": 0} | options)
 
 
 def test_weights_drift_and_going_back_costs():
@@ -46,7 +46,7 @@ def test_what_is_not_invested_earns_the_risk_free_rate():
 
 def test_a_vanished_asset_earns_the_stated_value_and_is_counted():
     panel = returns_panel({"A": [0, np.nan, np.nan], "B": [0, 0.1, 0.0]})
-    result = run(panel, hold(A=0.5, B=0.5), missing_return=-0.3)
+    result = run(panel, hold(A=0.5, B=0.5), missing_return=-0.3, sell_on_exit=True)
     assert result.returns["s"].iloc[0] == pytest.approx(-0.1)
     assert result.repairs[["date", "strategy", "times"]].values.tolist() == [["2000-01-31", "s", 1]]
 
@@ -58,7 +58,7 @@ def test_ruin_ends_a_strategy_but_not_its_ensemble():
         "safe": hold(B=1),
         "mix": Ensemble(members=["short", "safe"]),
     }
-    result = backtest(panel, strategies, start="2000-02")
+    result = backtest(panel, strategies, start="2000-02", cost_bps=0)
     assert result.returns["short"].tolist() == [-1, 0, 0]
     assert not result.weights("short").iloc[1:].to_numpy().any()
     assert result.returns["mix"].tolist() == pytest.approx([-0.89, 0.02, 0.02])
@@ -89,7 +89,7 @@ def test_an_ensemble_inherits_its_members_limit_and_can_hold_the_benchmark():
         "x": Strategy(**common),
         "y": Strategy(**common, ranker="random"),
     }
-    result = backtest(stock_panel(benchmark=index), strategies, start="2002-01")
+    result = backtest(stock_panel(benchmark=index), strategies, start="2002-01", sell_on_exit=True)
     a, b = result.weights("a"), result.weights("b")
     assert ((a != 0).sum(axis=1) == 10).all()
     assert ((b != 0).sum(axis=1) == 10).all()

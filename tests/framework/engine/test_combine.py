@@ -30,7 +30,10 @@ def test_an_ensemble_of_saved_runs_is_that_of_one_run(tmp_path):
 
 
 def test_runs_combine_over_the_dates_that_they_share():
-    results = {"x": run({"s": PARTS["a"]}, end="2003-06"), "y": run({"s": PARTS["b"]}, start=2003)}
+    results = {
+        "x": run({"s": PARTS["a"]}, end="2003-06", sell_on_exit=True),
+        "y": run({"s": PARTS["b"]}, start=2003, sell_on_exit=True),
+    }
     mix = Ensemble(members=["x/s", "y/s"], combiner="equal_weight", max_positions=None)
     gross = combine(results, {"mix": mix}).gross_returns
     expected = (results["x"].gross_returns["s"] + results["y"].gross_returns["s"]).dropna() / 2

@@ -65,6 +65,8 @@ class Autoencoder(OnDevice, Tuned[Setting]):
     patience: PositiveInt = 300
     """When choosing, a network stops after this many epochs without a lower validation error."""
 
+    independent_windows = True
+
     @property
     def windows_per_batch(self) -> int:
         return 64

@@ -1,0 +1,83 @@
+"""The two kinds of plugin between a target and the account: cost models and traders."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import pandas as pd
+
+from factorsieve.contracts.component import Component
+from factorsieve.contracts.factors import Factors
+from factorsieve.contracts.forecast import Forecast
+from factorsieve.data.panel import Panel
+
+Rate: TypeAlias = "float | pd.Series[float]"
+
+
+class CostRates(NamedTuple):
+    """What trading costs on one date. Each rate is a decimal, or a Series of them by asset.
+
+    A trade of z, as a fraction of wealth, costs buy·z⁺ + sell·z⁻ + impact·|z|^1.5 of wealth.
+    """
+
+    buy: Rate
+    """The share of the amount bought."""
+    sell: Rate
+    """The share of the amount sold."""
+    impact: Rate = 0.0
+    """The coefficient of market impact, under the square-root law."""
+    borrow: Rate = 0.0
+    """The share of a short position that it costs a year."""
+
+
+class CostModel(Component):
+    """Prices trades. The account charges its rates, and the trader weighs the same ones."""
+
+    kind: ClassVar[str] = "cost_model"
+
+    @abstractmethod
+    def rates(self, panel: Panel, capital: float | None) -> CostRates:
+        """The rates of every asset in `panel.listed`, for a fund of `capital` if one is stated."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The arguments from which `allocate` built a target. `*inputs` unpacks them."""
+
+    panel: Panel
+    factors: Factors
+    forecast: Forecast
+    chosen: pd.Index
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.panel, self.factors, self.forecast, self.chosen))
+
+
+@dataclass(frozen=True)
+class TradingInputs(Inputs):
+    """What was known when the target was decided, and the terms on the date of the trades."""
+
+    tradable: pd.Index
+    """The assets that can be bought and sold."""
+    shortable: pd.Index
+    """Those of them in which a short position can be opened or enlarged."""
+    frozen: "pd.Series[float]"
+    """The positions that cannot be traded. They stay, and count towards every limit."""
+    costs: CostRates
+    """The rates that the account will charge, each as a Series by `tradable` asset."""
+
+
+class Trader(Component):
+    """Moves from the holdings towards a target."""
+
+    kind: ClassVar[str] = "trader"
+
+    @abstractmethod
+    def rebalance(
+        self, target: "pd.Series[float]", holdings: "pd.Series[float]", inputs: TradingInputs
+    ) -> "pd.Series[float]":
+        """The weights to hold in the tradable assets, given the drifted `holdings` of them.
+
+        `target` has been scaled to the budget that frozen positions leave.
+        """
