@@ -71,7 +71,7 @@ def inspect(options: Namespace) -> None:
     """Show how an experiment file's data is read."""
     inspection = inspect_data(**read_experiment(options.file, options.set).data)
     if options.returns:
-        inspection.write_returns(options.returns)
+        inspection.write_returns(options.returns, keep=[options.file])
     terminal.say(str(inspection))
 
 

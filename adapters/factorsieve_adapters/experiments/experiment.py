@@ -25,7 +25,7 @@ from factorsieve import (
 from factorsieve.checks import Audit, audit
 from factorsieve.engine import Backtest
 from factorsieve_adapters.experiments.grids import expand, is_grid
-from factorsieve_adapters.reading import read_panel
+from factorsieve_adapters.reading import FILES, read_panel
 from factorsieve_adapters.tuning.search import Search, Tuning, tune
 
 _TABLES = ("data", "backtest", "strategies", "ensembles", "tune")
@@ -173,11 +173,10 @@ def _with_paths(data: dict[str, Any], folder: Path) -> dict[str, Any]:
             return value | {"path": anchored(value["path"])}
         return str(folder / Path(value).expanduser()) if isinstance(value, str) else value
 
-    files = ("path", "characteristics_file", "risk_free", "benchmark", "factors")
     return {
-        key: anchored(value) if key in files else value
+        key: anchored(value) if key in FILES else value
         for key, value in data.items()
-        if key not in files or value != "none"
+        if key not in FILES or value != "none"
     }
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from factorsieve import Floats
+from factorsieve import Floats, InputError
 from factorsieve.results import as_text
-from factorsieve_adapters.reading.loading import Reading, Source, load
+from factorsieve_adapters.reading.inputs import paths_in
+from factorsieve_adapters.reading.loading import Described, Reading, load
 
 _SHOWN = 5
 _TIMING = {
@@ -22,18 +24,26 @@ _TIMING = {
 class Inspection:
     """The data as it was read. Printed, it is the text of `factorsieve inspect`."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading, self._market = reading, reading.market
+    def __init__(self, reading: Reading, paths: Iterable[Path] = ()) -> None:
+        self._market, self._inputs = reading
+        self._paths = list(paths)
 
     @property
     def returns(self) -> pd.DataFrame:
         """Total returns by the end of the period earned, with the assets in the file's order."""
-        market, order = self._market, self._reading.assets
+        market, order = self._market, self._inputs.rows.assets.categories
         table = pd.DataFrame(market.returns, market.dates, market.names)[market.earned]
         return table[order[order.isin(market.names)]]
 
-    def write_returns(self, path: str | PathLike[str]) -> None:
-        """Save `returns` as CSV, with names that a spreadsheet will not run."""
+    def write_returns(self, path: str | PathLike[str], keep: Iterable[Path] = ()) -> None:
+        """Save `returns` as CSV, with names that a spreadsheet will not run.
+
+        It refuses to replace a file that the data came from, or one of those to `keep`.
+        """
+        target = Path(path).expanduser().resolve()
+        for each in filter(Path.exists, [*self._paths, *keep]):
+            if any(place.exists() and place.samefile(each) for place in (target, *target.parents)):
+                raise InputError(f"{path} would change the input {each}. Choose another name.")
         table = self.returns.rename(columns=as_text)
         table.to_csv(path, date_format="%Y-%m-%d", float_format="%.12g", lineterminator="\n")
 
@@ -45,11 +55,12 @@ class Inspection:
         )
         indent = "\n" + " " * 20
         return "\n".join(
-            f"{name:<20}" + (text or "none").replace("\n", indent) for name, text in facts.items()
+            f"{name:<20}" + indent.join(map(_printable, (text or "none").split("\n")))
+            for name, text in facts.items()
         )
 
     def _overview(self) -> dict[str, str]:
-        market, layout = self._market, self._reading.layout
+        market, layout = self._market, self._inputs.layout
         dates, frequency = market.dates[market.earned], market.frequency
         facts = {"file": layout.place.removesuffix(":") or "a frame"}
         facts["layout"] = "long" if layout.asset else "wide, a column per asset"
@@ -59,13 +70,18 @@ class Inspection:
             facts["timing"] += "\ncharacteristics were known a period before their row's date"
         if layout.lag:
             facts["timing"] += f"\nperiods until characteristics are published: {layout.lag}"
-        sort = "excess" if self._reading.excess else "total"
+        sort = "excess" if self._inputs.excess else "total"
         facts["returns"] = f"{sort}, {len(dates):,} periods, {dates[0]:%F} to {dates[-1]:%F}"
         facts["risk-free rate"] = self._series(market.risk_free) if market.risk_free.any() else ""
         facts["benchmark"] = "" if market.benchmark is None else self._series(market.benchmark)
         facts["factors"] = "\n".join(
             f"{name}: {self._series(values)}"
             for name, values in zip(market.observed_names, market.observed.T, strict=True)
+        )
+        facts["covariates"] = "\n".join(
+            f"{name}: {each.dating.frequency.name if each.dating.frequency else 'uneven'}, known "
+            f"{each.dating.known[0]:%F} to {each.dating.known[-1]:%F}, lag {each.lag}"
+            for name, each in self._inputs.covariates.items()
         )
         return facts
 
@@ -97,6 +113,9 @@ class Inspection:
             + ", ".join(f"{market.names[i]} ({gaps[i]})" for i in worst)
             if worst
             else "",
+            "halts": f"{market.halted.sum():,} rows cannot be traded" * bool(market.halted.any()),
+            "delistings": f"{market.delisted.sum():,}" * bool(market.delisted.any()),
+            "members": f"{market.member.mean():.0%} of rows" * bool(self._inputs.members),
             "entries and exits": f"{entries:,} enter after the start, {exits:,} exit before the end"
             + biased * bool(not exits and len(market.names) >= 100),
         }
@@ -115,8 +134,8 @@ class Inspection:
         }
 
     def _columns(self) -> dict[str, str]:
-        market, reading = self._market, self._reading
-        missing = [np.isnan(column).mean() for column in market.characteristics.T]
+        market, reading = self._market, self._inputs
+        missing = [np.isnan(market.column(name)).mean() for name in market.characteristic_names]
         described = [
             f"{name} ({share:.0%} missing)" if share >= 0.005 else name
             for name, share in zip(market.characteristic_names, missing, strict=True)
@@ -132,9 +151,14 @@ class Inspection:
         }
 
 
-def inspect_data(path: Source, **settings: Any) -> Inspection:
+def inspect_data(path: Described, **settings: Any) -> Inspection:
     """Read data with the arguments of `read_panel`, and describe it."""
-    return Inspection(load(path, **settings))
+    return Inspection(load(path, **settings), paths_in({"path": path} | settings))
+
+
+def _printable(text: str) -> str:
+    """A name from a file must not be able to steer the terminal."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def _listing(names: Iterable[str], most: int = 500) -> str:

@@ -170,11 +170,13 @@ def _altered(market: Market, t: int, rng: np.random.Generator) -> Market:
         member=market.member[rows],
         shortable=market.shortable[rows],
         codes=codes[np.lexsort((codes, times))],
-        characteristics=market.characteristics.T.take(rows, axis=1).T,
+        characteristics=market.characteristics_of(rows),
         attributes={name: column[rows] for name, column in market.attributes.items()},
         risk_free=disturbed(market.risk_free, 0.001),
         benchmark=None if market.benchmark is None else disturbed(market.benchmark, 0.02),
         observed=disturbed(market.observed, 0.02),
+        prices=None if market.prices is None else market.prices[rows],
+        covariates=None if market.covariates is None else disturbed(market.covariates, 1),
     )
 
 

@@ -1,13 +1,13 @@
 """Frequencies, and dates as labels of periods."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from factorsieve.arrays import Ints
+from factorsieve.arrays import Floats, Ints
 from factorsieve.errors import InputError
 
 FrequencyName = Literal["daily", "weekly", "monthly", "quarterly", "yearly"]
@@ -22,6 +22,8 @@ class Frequency:
     name: FrequencyName
     alias: str
     per_year: int
+    weekdays: str = field(default="1111100", repr=False)
+    """For daily data, a 1 for each day of the week that is traded, from Monday."""
 
     def number(self, dates: pd.DatetimeIndex) -> Ints:
         """The running number of the period that holds each date."""
@@ -36,7 +38,7 @@ class Frequency:
     def following(self, date: pd.Timestamp) -> pd.Timestamp:
         """The label of the period after the one that `date` labels."""
         if self.name == "daily":
-            return date + (pd.offsets.Day() if self.per_year == 365 else pd.offsets.BDay())
+            return date + pd.offsets.CustomBusinessDay(weekmask=self.weekdays)
         if self.name == "weekly":
             return date + pd.Timedelta(weeks=1)
         return self.label(pd.DatetimeIndex([date + pd.Timedelta(days=1)]))[0]
@@ -44,10 +46,17 @@ class Frequency:
     def preceding(self, date: pd.Timestamp) -> pd.Timestamp:
         """The label of the period before the one that `date` labels."""
         if self.name == "daily":
-            return date - (pd.offsets.Day() if self.per_year == 365 else pd.offsets.BDay())
+            return date - pd.offsets.CustomBusinessDay(weekmask=self.weekdays)
         if self.name == "weekly":
             return date - pd.Timedelta(weeks=1)
         return date.to_period(self.alias).start_time - pd.Timedelta(days=1)
+
+    def years(self, dates: pd.DatetimeIndex) -> Floats:
+        """The years of interest in each of successive periods. It accrues over closed days too."""
+        if self.name != "daily":
+            return np.full(len(dates), 1 / self.per_year)
+        starts = dates[:-1].insert(0, self.preceding(dates[0]))
+        return np.asarray((dates - starts).days / 365.25)
 
     def between(self, dates: pd.DatetimeIndex, start: When | None, end: When | None) -> slice:
         """The positions in `dates` from the first period of `start` to the last of `end`."""
@@ -92,5 +101,15 @@ def infer_frequency(dates: pd.DatetimeIndex, gaps: Ints) -> Frequency:
             f"An asset's dates are usually {np.median(gaps):g} days apart. "
             f"The data must be {', '.join(FREQUENCIES)}: resample it to one of those."
         )
-    trades_at_weekends = name == "daily" and np.mean(dates.day_of_week >= 5) > 0.25
-    return Frequency("daily", "D", 365) if trades_at_weekends else FREQUENCIES[name]
+    return _daily(dates) if name == "daily" else FREQUENCIES[name]
+
+
+def _daily(dates: pd.DatetimeIndex) -> Frequency:
+    """By the weekdays traded in the first four weeks, so that later data cannot change it."""
+    span = pd.date_range(dates[0], min(dates[-1], dates[0] + pd.Timedelta(days=27)))
+    chances = np.bincount(span.day_of_week, minlength=7)
+    seen = np.bincount(dates[dates <= span[-1]].day_of_week, minlength=7)
+    # A weekday may be a holiday three times in four weeks, and a weekend have one stray quote.
+    traded = [*(seen[:5] > 0) | (chances[:5] < 3), *(seen[5:] > 0) & (2 * seen[5:] >= chances[5:])]
+    per_year = 365 if all(traded) else round(252 * sum(traded) / 5)
+    return Frequency("daily", "D", per_year, "".join(str(int(each)) for each in traded))

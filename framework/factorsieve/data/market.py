@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, Self
@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from factorsieve.arrays import Bools, Floats, Ints, read_only
+from factorsieve.data.characteristics import Compact
 from factorsieve.data.frequency import Frequency
 from factorsieve.errors import InputError, suggest
 from factorsieve.repairs import Repair
@@ -48,7 +49,7 @@ class Market:
     shortable: Bools
     """Whether each listing may be sold short."""
     characteristic_names: pd.Index
-    characteristics: Floats
+    characteristics: Floats | Compact
     """Listings × characteristics, float32."""
     attributes: Mapping[str, NDArray[Any]]
     """Other columns, a value per listing."""
@@ -57,6 +58,11 @@ class Market:
     observed_names: pd.Index
     observed: Floats
     repairs: tuple[Repair, ...] = ()
+    prices: Floats | None = None
+    """Each listing's unadjusted price."""
+    covariate_names: pd.Index = field(default_factory=lambda: pd.Index([], dtype=object))
+    covariates: Floats | None = None
+    """Dates × covariates: the latest figure that had been published; NaN before the first."""
     source: "tuple[Market, Ints] | None" = None
     """If this was `sampled`: the market that it came from, and the place of each date in that."""
 
@@ -82,11 +88,13 @@ class Market:
             codes=self.codes[:rows],
             member=self.member[:rows],
             shortable=self.shortable[:rows],
-            characteristics=self.characteristics[:rows],
+            characteristics=self.characteristics_of(slice(rows)),
             attributes={name: column[:rows] for name, column in self.attributes.items()},
             risk_free=self.risk_free[:count],
             benchmark=None if self.benchmark is None else self.benchmark[:count],
             observed=self.observed[:count],
+            prices=None if self.prices is None else self.prices[:rows],
+            covariates=None if self.covariates is None else self.covariates[:count],
             source=self.source
             and (self.source[0].head(self.source[1][count - 1] + 1), self.source[1][:count]),
         )
@@ -108,11 +116,13 @@ class Market:
             codes=self.codes[rows],
             member=self.member[rows],
             shortable=self.shortable[rows],
-            characteristics=self.characteristics.T.take(rows, axis=1).T,
+            characteristics=self.characteristics_of(rows),
             attributes={name: column[rows] for name, column in self.attributes.items()},
             risk_free=compounded_to(self.risk_free, times),
             benchmark=None if self.benchmark is None else compounded_to(self.benchmark, times),
             observed=compounded_to(self.observed, times),
+            prices=None if self.prices is None else self.prices[rows],
+            covariates=None if self.covariates is None else self.covariates[times],
             source=(self.head(times[-1] + 1), times),
         )
 
@@ -124,12 +134,19 @@ class Market:
         """The rows of the assets listed on date t."""
         return np.arange(self.offsets[t], self.offsets[t + 1])
 
+    def characteristics_of(self, rows: Ints | slice) -> Floats | Compact:
+        """Some listings' characteristics, stored as all of them are."""
+        if isinstance(table := self.characteristics, Compact):
+            return table.of(rows)
+        return table[rows] if isinstance(rows, slice) else table.T.take(rows, axis=1).T
+
     def column(self, name: str) -> NDArray[Any]:
         """A characteristic or attribute, a value per listing."""
         if name in self.attributes:
             return self.attributes[name]
         if name in self.characteristic_names:
-            return self.characteristics[:, list(self.characteristic_names).index(name)]
+            table, i = self.characteristics, list(self.characteristic_names).index(name)
+            return table.column(i) if isinstance(table, Compact) else table[:, i]
         known = [*self.characteristic_names, *self.attributes]
         raise InputError(f"The data has no column {name!r}. {suggest(name, known)}")
 
@@ -140,7 +157,8 @@ class Market:
             known = [self.source[0].digests[t] for t in self.source[1]]
             return list(accumulate(known, _chained, initial=repr(self.frequency)))[1:]
         columns = list(self.characteristic_names), list(self.attributes), list(self.observed_names)
-        running, digests = hashlib.sha256(repr((self.frequency, columns)).encode()), []
+        header = self.frequency, columns, *self.covariate_names
+        running, digests = hashlib.sha256(repr(header).encode()), []
         names = pd.util.hash_array(self.names.to_numpy())
         attributes = [pd.util.hash_array(column) for column in self.attributes.values()]
         for t, date in enumerate(self.dates.strftime("%F")):
@@ -151,6 +169,8 @@ class Market:
             parts += [column[rows] for column in (*attributes, self.member, self.shortable)]
             parts += [names[self.halted[t]], self.halted[t].sum(), names[self.delisted[t]]]
             parts += [] if self.benchmark is None else [self.benchmark[t]]
+            parts += [] if self.prices is None else [self.prices[rows]]
+            parts += [] if self.covariates is None else [self.covariates[t]]
             running.update(f"{date} {paid.sum()} {rows.stop - rows.start}".encode())
             for part in parts:
                 running.update(part.tobytes())

@@ -140,6 +140,24 @@ class Panel:
         return pd.DataFrame(market.observed[self._span], self.dates, market.observed_names)
 
     @property
+    def covariates(self) -> pd.DataFrame:
+        """The data's other series, by date up to `date`, each as it was known on that date.
+
+        A figure holds until the next is published, and is NaN before the first.
+        """
+        market = self._market
+        window = slice(-self._window if self._window else 0, None)
+        values = None if market.covariates is None else market.covariates[window]
+        return pd.DataFrame(values, market.dates[window], market.covariate_names, dtype=float)
+
+    @property
+    def prices(self) -> "pd.Series[float] | None":
+        """The unadjusted prices of the `listed` assets on `date`, if the data has any."""
+        if (prices := self._market.prices) is None:
+            return None
+        return pd.Series(prices[self._market.listings(self._now)], self.listed, name="price")
+
+    @property
     def section(self) -> CrossSection:
         """The universe's characteristics on `date`."""
         return self._section(self._now)

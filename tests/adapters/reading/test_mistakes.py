@@ -74,7 +74,7 @@ def test_a_column_that_is_the_next_return_is_refused(disguise):
         assert "c1" in stock_panel(table, **options).characteristic_names
     market = stock_panel(table, characteristics=["c1"])._market
     assert "signal" not in market.attributes
-    assert "'signal' is the next return" in market.repairs[0].message
+    assert "'signal' is the next return" in market.repairs[-1].message
 
 
 def test_a_price_column_shows_that_returns_are_not_forward_ones():

@@ -57,6 +57,7 @@ def test_a_period_covered_in_part_has_no_return():
 
 def test_characteristics_that_were_lagged_already():
     table = stock_table()
+    table = table.groupby("asset").filter(lambda rows: rows["date"].max() == table["date"].max())
     later = table.assign(date=table["date"] + pd.offsets.MonthEnd())
     later = later.rename(columns={"next_return": "ret"})
     panel = read_panel(later, kind="returns", asset="asset", value="ret", lagged=True)
@@ -76,10 +77,11 @@ def test_characteristics_in_a_file_of_their_own(days, tmp_path):
     assert panel._market.fingerprint() == stock_panel(table)._market.fingerprint()
 
 
-def test_slower_characteristics_hold_until_the_next_are_due():
+def test_slower_characteristics_hold_until_the_next_or_their_age():
     dates = ["2000-03-31", "2000-06-30"]
     books = pd.DataFrame({"date": dates, "id": "A000", "book": [1.0, 2.0]})
-    panel = returns_panel(returns_table(2, 10), characteristics_file={"path": books, "asset": "id"})
+    file = {"path": books, "asset": "id", "max_age": 3}
+    panel = returns_panel(returns_table(2, 10), characteristics_file=file)
     seen = [panel.until(date).column("book")["A000"] for date in panel.dates]
     assert_array_equal(seen, [np.nan, np.nan, 1, 1, 1, 2, 2, 2, 2, np.nan])
     with pytest.raises(InputError, match="same identifiers"):

@@ -1,8 +1,9 @@
 """Refuses numbers that cannot be what they were declared to be. No unit is ever switched."""
 
 import numpy as np
+import pandas as pd
 
-from factorsieve import Floats, InputError
+from factorsieve import Floats, InputError, record_repair
 from factorsieve.data import Frequency, Market
 
 _MANY = 60  # returns enough for their signs and their spread to be evidence
@@ -29,14 +30,15 @@ def check_returns(values: Floats, frequency: Frequency, what: str = "The data") 
         )
 
 
-def check_rate(values: Floats, frequency: Frequency) -> None:
-    """Refuse a risk-free rate in percent, or a yearly one given as each period's."""
-    yearly = np.abs(values[np.isfinite(values)]) * frequency.per_year
+def check_rate(values: Floats, frequency: Frequency | None) -> None:
+    """Refuse a rate in percent, or a yearly one given as each period's. Yields have no period."""
+    yearly = np.abs(values[np.isfinite(values)]) * (frequency.per_year if frequency else 1)
     if len(yearly) and (np.median(yearly) > 0.3 or yearly.max() > 1):
         raise InputError(
-            f"As {frequency.name} decimals, its rates reach {yearly.max():.0%} a year. If they "
-            "are in percent, set percent = true in its table, and if they are yearly rates, "
-            f"kind = 'yields'. {_WAIVER}"
+            f"As {frequency.name if frequency else 'yearly'} decimals, its rates reach "
+            f"{yearly.max():.0%} a year. If they are in percent, set percent = true in its table"
+            + ", and if they are yearly rates, kind = 'yields'" * bool(frequency)
+            + f". {_WAIVER}"
         )
 
 
@@ -47,6 +49,7 @@ def check_market(market: Market, prices: Floats | None, percent: bool) -> None:
     values = returns[known]
     if prices is not None:
         _check_prices(returns, values, prices)
+        check_jumps(market.payoffs, market.dates, market.names)
         return
     check_returns(values, market.frequency)
     counts = known.sum(axis=0)
@@ -63,6 +66,23 @@ def check_market(market: Market, prices: Floats | None, percent: bool) -> None:
             f"With percent = true, hardly any {market.frequency.name} return passes 0.3%. If the "
             f"numbers are decimals already, leave 'percent' out. {_WAIVER}"
         )
+
+
+def check_jumps(returns: Floats, dates: pd.DatetimeIndex, names: pd.Index) -> None:
+    """Refuse a price in another unit: one that rises fiftyfold, or moves eightfold and back."""
+    with np.errstate(divide="ignore"):
+        for t, n in np.argwhere((returns > 7) | (returns < 1 / 8 - 1)):
+            later = returns[t + 1 :, n]
+            moves = 1 + later[~np.isnan(later)][:3]
+            undone = np.abs(np.log(moves * (1 + returns[t, n]))) < 0.25
+            if returns[t, n] > 49 or undone.any():
+                raise InputError(
+                    f"The price of {names[n]!r} is multiplied by {1 + returns[t, n]:.3g} on "
+                    f"{dates[t]:%F}{', and soon goes back' * bool(undone.any())}. It looks like "
+                    f"another unit, such as pence for pounds: mend it or leave it blank. {_WAIVER}"
+                )
+    fallen = (np.abs(returns + 0.99) < 0.002).sum()
+    record_repair("a price falls to a hundredth, and was believed: it may be a new unit", fallen)
 
 
 def _check_prices(returns: Floats, values: Floats, prices: Floats) -> None:

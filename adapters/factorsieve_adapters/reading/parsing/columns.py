@@ -1,29 +1,33 @@
 """A table whose columns are found by name and read on demand."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from factorsieve import Floats, InputError, record_repair, suggest
-from factorsieve_adapters.reading.parsing.dates import is_date
-from factorsieve_adapters.reading.parsing.names import PRICE_FIELDS, plain
+from factorsieve_adapters.reading.options import File
+from factorsieve_adapters.reading.parsing.dates import are_dates, dates_of, is_date
+from factorsieve_adapters.reading.parsing.names import PRICE_FIELDS, plain, says_date
 from factorsieve_adapters.reading.parsing.numbers import is_number, is_numeric, numbers_of
 
 _NAMELESS = ("", "Unnamed: 0", "index")
+_FLAGS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(
+    ("false", "f", "no", "n"), "0"
+)
+_Column = TypeVar("_Column")
 
 
-class Lazy(Mapping[str, NDArray[Any]]):
+class Lazy(Mapping[str, _Column]):
     """Columns that are made when asked for, so that a large file is never in memory twice."""
 
-    def __init__(self, names: Iterable[str], make: Callable[[str], NDArray[Any]]) -> None:
+    def __init__(self, names: Iterable[str], make: Callable[[str], _Column]) -> None:
         self._names, self._make = dict.fromkeys(names), make
 
-    def __getitem__(self, name: str) -> NDArray[Any]:
+    def __getitem__(self, name: str) -> _Column:
         return self._make(name)
 
     def __contains__(self, name: object) -> bool:
@@ -50,6 +54,10 @@ class Table:
     """The file's publisher states that its returns are in percent."""
     notes: dict[str, str] = field(default_factory=dict)
     """The choices made in finding the table, for `inspect`."""
+    asset: str | None = None
+    """The column of identifiers that was made from the names of a folder's files."""
+    fields: pd.DataFrame | None = None
+    """The whole of a table that has several fields for each asset."""
 
     def __getitem__(self, name: str) -> "pd.Series[Any]":
         return pd.Series(self.stored[name], name=name) if name in self.stored else self.frame[name]
@@ -66,6 +74,30 @@ class Table:
         if is_date(str(self[first].iloc[0])):
             return first
         return next((each for each in self.names if plain(each) == "date"), first)
+
+    def dates(self, name: str, file: File, blanks: bool = False) -> pd.DatetimeIndex:
+        """A column as local dates. It may have `blanks` only if that is said."""
+        return dates_of(self[name], file.date_format, file.timezone, blanks)
+
+    def holds_dates(self, name: str) -> bool:
+        """Whether a column holds dates, if only as numbers such as 20210331."""
+        if name in self.stored and not says_date(name):
+            return False
+        return are_dates(self[name])
+
+    def field(self, name: str) -> "Table":
+        """Another field of a table that has several for each asset."""
+        assert self.fields is not None
+        return replace(table_of(self.fields, name), decimal=self.decimal)
+
+    def flags(self, name: str) -> Floats:
+        """A column of numbers, or of words such as yes and false, with 0 for a no."""
+        if pd.api.types.is_numeric_dtype(values := self[name]):
+            return values.to_numpy(np.float64, na_value=np.nan)
+        codes, words = values.factorize()
+        cells = [_FLAGS.get(text.lower(), text) for text in (str(w).strip() for w in words)]
+        numbers = numbers_of(pd.Series(cells, dtype=object, name=name), self.decimal)
+        return np.append(numbers, np.nan)[codes]
 
     def is_numeric(self, name: str) -> bool:
         """Whether a column holds numbers."""
@@ -108,8 +140,9 @@ def find(name: str, names: Iterable[str], role: str) -> str:
 
 def table_of(frame: pd.DataFrame, value: str | None = None) -> Table:
     """A frame as a table, with any meaningful index first. `value` picks among fields."""
-    notes = {}
+    notes, fields = {}, None
     if isinstance(frame.columns, pd.MultiIndex):
+        fields = frame
         frame, notes["field"] = _one_field(frame, value)
     if any(frame.index.names) or frame.index.dtype.kind not in "iu":
         frame = frame.reset_index(allow_duplicates=True)
@@ -121,7 +154,7 @@ def table_of(frame: pd.DataFrame, value: str | None = None) -> Table:
         raise InputError(f"There is more than one column called {twin!r}. Rename or drop one.")
     if frame.empty:
         raise InputError("It has no rows of data.")
-    return Table(frame, names=list(frame.columns), notes=notes)
+    return Table(frame, names=list(frame.columns), notes=notes, fields=fields)
 
 
 def _is_spare(frame: pd.DataFrame, place: Any) -> bool:
@@ -144,7 +177,14 @@ def _one_field(frame: pd.DataFrame, value: str | None) -> tuple[pd.DataFrame, st
     labels = (levels[0] == "") | (levels[1] == "")
     choices = [list(level[~labels].unique()) for level in levels]
     lone = [each[0] for each in choices if len(each) == 1 and max(map(len, choices)) > 1]
-    for wanted in [value] if value else [*PRICE_FIELDS, *lone]:
+    has_data = frame.notna().any().to_numpy()
+
+    def assets_with(name: str) -> int:
+        return sum(int((has_data & (level.map(plain) == name)).sum()) for level in levels)
+
+    # A download's failed tickers can be alone in having the best field, and it is empty.
+    usual = sorted(PRICE_FIELDS, key=assets_with, reverse=True)
+    for wanted in [value] if value else [*usual, *lone]:
         for level, other in (levels, levels[::-1]):
             if (chosen := level.map(plain) == plain(wanted)).any():
                 name = str(level[chosen][0])

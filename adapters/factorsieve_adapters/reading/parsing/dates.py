@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,10 +39,16 @@ _CERTAIN = {
     rf"{_MONTH}-\d\d": "%b-%y",
 }
 _EITHER_WAY = rf"{_PART}-{_PART}-(?:{_YEAR}|\d\d)"
+_EPOCH = r"(?:[3-9]\d{8}|[1-3]\d{9})(?:\d{3}){0,3}"  # from 1979, in seconds to nanoseconds
 _ANY = re.compile("|".join([*_CERTAIN, _EITHER_WAY]))
+_WITH_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*"
+_ZONE = r".*\d\d:\d\d.*(?:Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)"
+_UTC = r".*(?:Z|UTC|GMT|[-+]00:?(?:00)?)"
+_OPEN_ENDED = r"(?i)|na|n/a|nan|nat|null|none|-|current|present|(?:2[2-9]\d\d|9999).*|.*\D9999"
 _SERIAL = r"[1-6]\d{4}"
 
 
+@lru_cache(maxsize=1 << 16)
 def is_date(cell: str) -> bool:
     """Whether a cell has the shape of a date."""
     return not re.fullmatch(r"\s*-?\d*[.,]\d*[1-9]\d*\s*", cell) and bool(
@@ -49,24 +56,90 @@ def is_date(cell: str) -> bool:
     )
 
 
-def dates_of(values: "pd.Series[Any]", date_format: str | None = None) -> pd.DatetimeIndex:
-    """A column as local dates."""
+def are_dates(values: "pd.Series[Any]") -> bool:
+    """Whether a column holds days. Of numbers, only the like of 20210331 count."""
+    if values.dtype.kind == "M" or isinstance(values.dtype, pd.PeriodDtype):
+        return True
+    sample = values.iloc[:: 1 + len(values) // 2000].dropna().unique()[:200]
+    cells = (str(cell).strip() for cell in sample)
+    filled = [cell for cell in cells if not re.fullmatch(_OPEN_ENDED, cell)]
+    if not filled or not all(len(cell) >= 7 and is_date(cell) for cell in filled):
+        return False
+    numbers = [cell.removesuffix(".0") for cell in filled if re.fullmatch(r"[\d.]+", cell)]
+    return all(len(cell) == 8 or cell.count(".") == 2 for cell in numbers)
+
+
+def dates_of(
+    values: "pd.Series[Any]",
+    date_format: str | None = None,
+    timezone: str | None = None,
+    blanks: bool = False,
+) -> pd.DatetimeIndex:
+    """A column as local dates. With `blanks`, a missing or open-ended one is NaT."""
     codes, distinct = values.factorize()
-    if (codes < 0).any():
+    if (codes < 0).any() and not blanks:
         raise InputError(f"The date column {values.name!r} is blank in {(codes < 0).sum()} rows.")
     if isinstance(distinct, pd.PeriodIndex):
-        distinct = distinct.to_timestamp(how="end")
+        distinct = distinct.to_timestamp(how="end").normalize()
     if not isinstance(distinct, pd.DatetimeIndex):
         text = pd.Series([str(cell).strip() for cell in distinct], dtype=object)
-        parsed = _parse(text, date_format) if date_format else _recognise(text)
+        filled = text[~(text.str.fullmatch(_OPEN_ENDED).astype(bool) & blanks)]
+        parsed = _instants(filled, timezone) if not date_format else None
+        if parsed is None:
+            parsed = _parse(filled, date_format) if date_format else _recognise(filled)
         if parsed.hasnans:
             raise InputError(
-                f"The date column {values.name!r} holds {text[parsed.isna()].iloc[0]!r}. Remove "
+                f"The date column {values.name!r} holds {filled[parsed.isna()].iloc[0]!r}. Remove "
                 "that row, name the right column in 'date' (and in 'asset', for a long table), or "
                 "give the dates' spelling, as in date_format = '%d/%m/%Y'."
             )
-        distinct = pd.DatetimeIndex(parsed)
-    return distinct.tz_localize(None).normalize().as_unit("us")[codes]
+        distinct = pd.DatetimeIndex(parsed.reindex(text.index))
+    days = _local(distinct, timezone, values.name).normalize().as_unit("us")
+    return days.insert(len(days), pd.NaT)[codes]
+
+
+def _instants(text: "pd.Series[Any]", timezone: str | None) -> "pd.Series[pd.Timestamp] | None":
+    """Moments since 1970, or written with their time, unless the text gives their local date."""
+    if not len(text):
+        return None
+    if (digits := text.str.removesuffix(".0")).str.fullmatch(_EPOCH).all():
+        record_repair("dates of nine digits or more were read as the time since 1970, in UTC")
+        seconds = [int(cell[: 10 if len(cell) % 3 == 1 else 9]) for cell in digits]
+        return pd.to_datetime(pd.Series(seconds, text.index), unit="s", utc=True)
+    if not text.str.fullmatch(_WITH_TIME).all():
+        return None
+    zoned = text.str.fullmatch(_ZONE)
+    if zoned.any() and not (timezone or text.str.fullmatch(_UTC).all()):
+        return None
+    moments = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=bool(zoned.any()))
+    return None if moments.hasnans else moments
+
+
+def _local(moments: pd.DatetimeIndex, timezone: str | None, name: object) -> pd.DatetimeIndex:
+    """Local times. East of London, midnight falls on the day before in UTC."""
+    if timezone:
+        try:
+            if moments.tz is None and (moments.dropna() == moments.dropna().normalize()).all():
+                return moments
+            moments = moments.tz_localize("UTC") if moments.tz is None else moments
+            return moments.tz_convert(timezone).tz_localize(None)
+        except (KeyError, ValueError, OSError):
+            raise InputError(f"timezone = {timezone!r} is no zone, as 'Asia/Tokyo' is.") from None
+    stamps = moments.dropna()
+    hours = (stamps.hour + stamps.minute / 60).to_numpy()
+    earliest = 21.5 if moments.tz is None else 10.5 if str(moments.tz) == "UTC" else 24
+    # London's own midnight is on the right day in winter.
+    if (late := (hours >= earliest) & (hours <= 23)).any() and (late | (hours == 0)).all():
+        days = (stamps + pd.to_timedelta(late.astype(int), "D")).tz_localize(None)
+        names_months = bool(days.is_month_start.all())
+        skips_weekends = (days.day_of_week < 5).all() and (stamps.day_of_week == 6).any()
+        if names_months or skips_weekends or (len(set(hours)) == 2 and 23 in hours):
+            raise InputError(
+                f"The date column {name!r} has times such as {stamps[late][0]:%F %H:%M}, which may "
+                "be the next day's midnight written in UTC. Name the market's zone, as in "
+                "timezone = 'Europe/Berlin', or set timezone = 'UTC' to keep the dates as written."
+            )
+    return moments.tz_localize(None)
 
 
 def _tidy(cell: str) -> str:
@@ -81,6 +154,9 @@ def _parse(text: "pd.Series[Any]", form: str) -> "pd.Series[pd.Timestamp]":
         dates = pd.to_datetime(text, format=form, errors="coerce").dt.tz_localize(None)
     except (ValueError, re.error) as error:
         raise InputError(f"date_format = {form!r} cannot be used: {error}") from None
+    if not re.search("%[djcxF]", form):  # a month or a year is known at its end
+        has_month = re.search("%[mbB]", form)
+        dates += pd.offsets.MonthEnd(0) if has_month else pd.offsets.YearEnd(0)
     if "%y" in form:
         late = dates.dt.year > datetime.date.today().year + 1
         dates = dates.mask(late, dates - pd.DateOffset(years=100))
@@ -88,6 +164,8 @@ def _parse(text: "pd.Series[Any]", form: str) -> "pd.Series[pd.Timestamp]":
 
 
 def _recognise(text: "pd.Series[Any]") -> "pd.Series[pd.Timestamp]":
+    if not len(text):
+        return pd.to_datetime(text)
     tidy = text.map(_tidy)
     if tidy.str.fullmatch(_SERIAL).all():
         record_repair("five-digit dates were read as a spreadsheet's day numbers")

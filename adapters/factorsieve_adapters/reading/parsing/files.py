@@ -5,30 +5,45 @@ import io
 import lzma
 import tarfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
+import numpy as np
 import pandas as pd
 from pandas.io.common import get_handle  # type: ignore[import-not-found]
 
-from factorsieve import Floats, InputError
+from factorsieve import Floats, InputError, collected_repairs, record_repair
 from factorsieve_adapters.reading.limits import check_memory, check_size
-from factorsieve_adapters.reading.options import File
+from factorsieve_adapters.reading.options import (
+    CharacteristicsFile,
+    CovariatesFile,
+    File,
+    Layout,
+    SeriesFile,
+)
 from factorsieve_adapters.reading.parsing.columns import Lazy, Table, table_of
-from factorsieve_adapters.reading.parsing.text import choose, read_text
+from factorsieve_adapters.reading.parsing.dates import is_date
+from factorsieve_adapters.reading.parsing.folders import files_in, stacked
+from factorsieve_adapters.reading.parsing.text import Opener, choose, read_text, read_undated
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_GROWTH = dict.fromkeys((".gz", ".bz2", ".xz", ".zip", ".zst"), 10) | dict.fromkeys(_WORKBOOKS, 30)
-"""Roughly, the bytes of memory that parsing takes for each byte of a file; 4 for plain text."""
+_LONGEST_LINE = 1 << 24
+_BYTES_PER_CELL = 24  # the parser's pointers, and the number that comes of it
+Parser = Callable[[Opener, File], Table]
 _DAMAGE = (EOFError, BadZipFile, zlib.error, lzma.LZMAError, tarfile.TarError, csv.Error)
 
 
 def read_table(file: File, asset: str | None = None, value: str | None = None) -> Table:
     """The table in a file or a frame. It is long if `asset` names one of its columns."""
+    return _read(file, lambda opener, how: read_text(opener, how, asset, value), asset, value)
+
+
+def _read(file: File, parse: Parser, asset: str | None = None, value: str | None = None) -> Table:
     source = file.path
     if not isinstance(source, str | PathLike):
         return table_of(_as_pandas(source), value)
@@ -36,14 +51,21 @@ def read_table(file: File, asset: str | None = None, value: str | None = None) -
         raise InputError("There is no such file. Check the path.")
     suffix = path.suffix.lower()
     try:
+        if path.is_dir() and (files := files_in(path)):
+            check_memory(4 * sum(each.stat().st_size for each in files))
+            return stacked(
+                files,
+                asset,
+                lambda p: _read(file.model_copy(update={"path": p}), parse, asset, value),
+            )
         if suffix in (".parquet", ".pq") or path.is_dir():
             return _read_parquet(path, asset, value)
-        check_memory(path.stat().st_size * _GROWTH.get(suffix, 4))
+        _check_room(path)
         if suffix in (".feather", ".arrow"):
             return table_of(pd.read_feather(path), value)
         if suffix in _WORKBOOKS:
-            return _read_workbook(path, file, asset, value)
-        return read_text(lambda: _opened(path, file.encoding), file, asset, value)
+            return _read_workbook(path, file, parse)
+        return parse(lambda: _opened(path, file.encoding), file)
     except InputError:
         raise
     except UnicodeError:
@@ -53,6 +75,31 @@ def read_table(file: File, asset: str | None = None, value: str | None = None) -
         ) from None
     except (OSError, ValueError, LookupError, ImportError, *_DAMAGE) as error:
         raise InputError(f"It cannot be read: {str(error).strip()}") from None
+
+
+def _check_room(path: Path) -> None:
+    """Refuse a file that would not fit once parsed. A packed one is counted as it unpacks."""
+    suffix = path.suffix.lower()
+    if suffix in _WORKBOOKS and is_zipfile(path):
+        with ZipFile(path) as book:
+            check_memory(4 * sum(part.file_size for part in book.infolist()))
+    check_memory(path.stat().st_size * (10 if suffix in _WORKBOOKS else 3))
+    if suffix in (*_WORKBOOKS, ".feather", ".arrow"):
+        return
+    needed = 0
+    with get_handle(path, "rb", compression="infer", is_text=False) as handles:
+        while chunk := handles.handle.read(_LONGEST_LINE):
+            codes = np.frombuffer(chunk, np.uint8)
+            counts = [np.count_nonzero(codes == ord(mark)) for mark in "\n\r,;\t|"]
+            if len(chunk) == _LONGEST_LINE and not any(counts[:2]):
+                raise InputError(f"It has a line of over {_LONGEST_LINE >> 20} MB, so is no table.")
+            needed += 2 * len(chunk) + _BYTES_PER_CELL * int(sum(counts))
+            check_memory(needed)
+
+
+def read_list(file: File, keys: Sequence[str]) -> Table:
+    """A table that is not by date, with its cells as typed. Its header has one of the `keys`."""
+    return _read(file, lambda opener, how: read_undated(opener, how, keys))
 
 
 def _as_pandas(source: Any) -> pd.DataFrame:
@@ -74,22 +121,45 @@ def _opened(path: Path, encoding: str) -> Iterator[IO[str]]:
         yield handles.handle
 
 
-def _read_workbook(path: Path, file: File, asset: str | None, value: str | None) -> Table:
-    """A sheet is read as the text that it would be saved as, titles and all."""
+def _read_workbook(path: Path, file: File, parse: Parser) -> Table:
+    """A sheet is read as the text that it would be saved as, titles and all.
+
+    Unless `table` names one, it is the first sheet that holds the sort of table asked for.
+    """
     from python_calamine import CalamineError
 
+    as_text, errors = file.model_copy(update={"table": None, "separator": "\t"}), []
     try:
         with pd.ExcelFile(path, engine="calamine") as book:
             sheets = [str(name) for name in book.sheet_names]
-            sheet = sheets[choose(sheets, file.table)]
-            cells = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
+            for sheet in sheets if file.table is None else [sheets[choose(sheets, file.table)]]:
+                cells = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
+                text = cells.to_csv(index=False, header=False, sep="\t")
+                try:
+                    with collected_repairs() as made:
+                        table = parse(partial(io.StringIO, text), as_text)
+                    if file.table is None and len(sheets) > 1:
+                        _check_is_data(table, file)
+                        made.append((f"of several sheets, {sheet!r} was read; see 'table'", 1))
+                except InputError as error:
+                    errors.append(f"Sheet {sheet!r}: {error}")
+                    continue
+                for repair in made:
+                    record_repair(*repair)
+                table.notes["sheet"] = sheet
+                return table
     except CalamineError as error:
         raise InputError(f"It cannot be read as a workbook: {error}") from None
-    text = cells.to_csv(index=False, header=False, sep="\t")
-    as_text = file.model_copy(update={"table": None, "separator": "\t"})
-    table = read_text(lambda: io.StringIO(text), as_text, asset, value)
-    table.notes["sheet"] = sheet
-    return table
+    raise InputError(" ".join(errors[:5]) + " Name a sheet in 'table'." * (len(errors) > 1))
+
+
+def _check_is_data(table: Table, file: File) -> None:
+    """A sheet of notes can have the shape of a table, but not a column of dates."""
+    if isinstance(file, Layout | SeriesFile | CharacteristicsFile | CovariatesFile):
+        cells = table.frame.iloc[:20, :40]
+        dated = cells.map(lambda cell: is_date(str(cell))).mean().max() > 0.9
+        if len(cells) < 2 or not (dated or file.date_format):
+            raise InputError("It has no column of dates.")
 
 
 def _read_parquet(path: Path, asset: str | None, value: str | None) -> Table:

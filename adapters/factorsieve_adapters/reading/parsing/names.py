@@ -8,6 +8,26 @@ _ESTIMATE = {"pred", "predicted", "expected", "exp", "forecast", "est", "implied
 _EXCESS = {"exc", "excess", "exret", "xret", "excret", "retrf", "mktrf", "rmrf"}
 PRICE_FIELDS = ("adj close", "adjusted close", "adjusted", "close", "px last")
 """The fields of a quote that serve as its price, best first."""
+ASSET_NAMES = ("asset", "ticker", "symbol", "id", "permno", "code", "con code", "instrument")
+START_NAMES = ("start", "start date", "from", "from date", "in date", "mbrstartdt", "date added")
+END_NAMES = (
+    "end",
+    "end date",
+    "to",
+    "thru",
+    "to date",
+    "out date",
+    "ending",
+    "mbrenddt",
+    "date removed",
+)
+_PUBLISHED = re.compile(
+    r"\bann|announc|pub|fil(ed|ing)|releas|avail|disclos|accept|rdq|notice|known"
+)
+_UNRELATED = re.compile(
+    r"next|expected|delist|expir|matur|updat|until|valid|thru|link|name|\bex\b|pay"
+)
+_PERIOD_END = re.compile(r"end|fiscal|period|datadate|stat ?date|quarter")
 
 
 def plain(name: object) -> str:
@@ -33,3 +53,20 @@ def says_next_return(name: str) -> bool:
     words = set(_words(name))
     ratio = {"on", "equity", "assets"} & words
     return bool(words & _RETURN and words & _AHEAD and not words & _ESTIMATE and not ratio)
+
+
+def says_date(name: str) -> bool:
+    """Whether it is a day, as `ann_date` and `rdq` are."""
+    return bool(re.search(r"date|dt$|day$", plain(name)) or _PUBLISHED.search(plain(name)))
+
+
+def says_publication(name: str) -> bool | None:
+    """Whether a column of dates is the day of publication; None if its name does not tell."""
+    if _UNRELATED.search(plain(name)):
+        return False
+    return True if _PUBLISHED.search(plain(name)) else None
+
+
+def says_period_end(name: str) -> bool:
+    """Whether a column of dates is the end of the period that its row describes."""
+    return bool(_PERIOD_END.search(plain(name))) and not says_publication(name)

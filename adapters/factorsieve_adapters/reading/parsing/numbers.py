@@ -13,6 +13,8 @@ from factorsieve import Floats, InputError, record_repair
 BLANKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>", "."]
 _BLANK = re.compile(r"|n[./]?a\.?|nan|null|none|<na>|\.", re.IGNORECASE)
 _CODE = re.compile(r"\.?[A-Z]|\.[a-z]|#.+|[-–—]+|\?")
+_SIZES = {"K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
+_SCALED = re.compile(r"(.*\d) ?([kKMBT])")
 _DECORATION = str.maketrans("−–", "--", " \t'’$€£¥%")
 _SPELLING = {
     mark: re.compile(
@@ -28,6 +30,12 @@ def _bare(cell: str) -> str:
     """A number without its currency, spacing, percent sign or accountant's brackets."""
     cell = normalize("NFKC", cell).translate(_DECORATION)
     return f"-{cell[1:-1]}" if cell.startswith("(") and cell.endswith(")") else cell
+
+
+def _unscaled(cell: str) -> tuple[str, float]:
+    """A number without the letter of its size, as in 1.20M, and that size."""
+    found = _SCALED.fullmatch(cell.strip())
+    return (found[1], _SIZES[found[2].upper()]) if found else (cell, 1)
 
 
 def _marks(cell: str) -> set[str]:
@@ -47,7 +55,7 @@ def is_word(cell: str) -> bool:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that the cells prove, if they prove just one: 1,5 does and 1,500 not."""
-    proven = {marks.pop() for marks in map(_marks, cells) if len(marks) == 1}
+    proven = {marks.pop() for cell in cells if len(marks := _marks(_unscaled(cell)[0])) == 1}
     return proven.pop() if len(proven) == 1 else None
 
 
@@ -59,6 +67,8 @@ def is_numeric(values: "pd.Series[Any]") -> bool:
         return False
     known = values.dropna()
     sample = [str(cell).strip() for cell in known.iloc[:: max(1, len(known) // 1000)]]
+    if any(re.search(r"[.,]\d+ ?[kKMBT]$", cell) for cell in sample):  # 3M and 6M are labels
+        sample = [_unscaled(cell)[0] for cell in sample]
     numbers = sum(map(is_number, sample))
     codes = sum(bool(_CODE.fullmatch(cell)) for cell in sample)
     return numbers > max(codes / 9, 9 * (sum(map(is_word, sample)) - codes))
@@ -92,8 +102,9 @@ def numbers_of(
 
 
 def _number(cell: str, mark: str | None, name: object) -> float:
-    bare = _bare(cell)
-    if mark is None and "," in bare and len(_marks(cell)) == 2:
+    digits, size = _unscaled(cell)
+    bare = _bare(digits)
+    if mark is None and "," in bare and len(_marks(digits)) == 2:
         raise InputError(
             f"The number {cell!r} in the column {name!r} is ambiguous. Set decimal = ',' if its "
             "comma is the decimal mark, or decimal = '.' if it marks thousands."
@@ -103,4 +114,5 @@ def _number(cell: str, mark: str | None, name: object) -> float:
             f"The column {name!r} must hold numbers, but has {cell!r}. Write every number with "
             f"{mark or '.'!r} as its decimal mark, and leave a missing one blank."
         )
-    return float(bare.replace(".", "").replace(",", ".") if mark == "," else bare.replace(",", ""))
+    bare = bare.replace(".", "").replace(",", ".") if mark == "," else bare.replace(",", "")
+    return float(bare) * size

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice, takewhile
 from typing import IO, NamedTuple
@@ -85,6 +85,32 @@ def read_text(opener: Opener, file: File, asset: str | None, value: str | None) 
     if len(blocks) > 1:
         table.notes["other tables"] = "; ".join(b.title for b in blocks if b is not block)
     return table
+
+
+def read_undated(opener: Opener, file: File, keys: Sequence[str]) -> Table:
+    """The rows below the first line that has one of the `keys`, or else two names, as text."""
+    with opener() as stream:
+        lines = list(stream)
+    wanted, found = set(map(plain, keys)), []
+    for separator in file.separator or "\t;|,":
+        for i, row in enumerate(_records(lines[:_LINES], separator)):
+            if _filled(row) > 1 and not any(map(is_number, row)):
+                found.append((not wanted & set(map(plain, row)), -_filled(row), i, separator))
+    if not found:
+        raise InputError("It cannot be read as a table: no line has the names of two columns.")
+    *_, top, separator = min(found)
+    header, *rows = filter(any, _records(lines, separator)[top:])
+    if any(any(row[len(header) :]) for row in rows):
+        raise InputError(
+            f"A row has more cells than the header's {len(header)}. Put quotes around any cell "
+            f"that holds {separator!r}."
+        )
+    cells = [(row + [""] * len(header))[: len(header)] for row in rows if row != header]
+    frame = pd.DataFrame(cells, columns=header, dtype=object)
+    frame = frame.loc[:, (frame.columns != "")].replace("", np.nan)
+    if twins := [name for name, count in Counter(header).items() if name and count > 1]:
+        raise InputError(f"There is more than one column called {twins[0]!r}. Rename or drop one.")
+    return Table(frame, names=list(frame.columns), decimal=file.decimal)
 
 
 def choose(titles: list[str], wanted: str | int | None, quietly: bool = False) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import Floats, InputError, suggest
-from factorsieve.data import Market
+from factorsieve.data import Market, with_columns
 from factorsieve_adapters.reading.guards.timing import average_return
 from factorsieve_adapters.reading.limits import check_memory
 
@@ -105,13 +105,12 @@ def with_derived(market: Market, wanted: bool | Sequence[str]) -> Market:
                 f"derive: the data has a column {name!r} already. List the others in 'derive', "
                 "or that one in 'ignore'."
             )
-    given = len(market.characteristic_names)
-    shape = (given + len(names), len(market.codes))
+    shape = (len(names), len(market.codes))
     check_memory(_WORKING_COPIES * market.returns.nbytes + 4 * shape[0] * shape[1])
     table = np.empty(shape, dtype=np.float32)
-    table[:given] = market.characteristics.T
     past, times = _Past(market), np.repeat(np.arange(len(market.dates)), np.diff(market.offsets))
-    for row, name in zip(table[given:], names, strict=True):
+    for row, name in zip(table, names, strict=True):
         row[:] = DERIVED[name](past)[times, market.codes]
     all_names = pd.Index([*market.characteristic_names, *names], dtype=object)
-    return replace(market, characteristic_names=all_names, characteristics=table.T)
+    whole = with_columns(market.characteristics, table)
+    return replace(market, characteristic_names=all_names, characteristics=whole)

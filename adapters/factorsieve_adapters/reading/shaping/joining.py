@@ -1,77 +1,163 @@
-"""Characteristics from a file of their own, matched to the returns by asset and period."""
+"""Characteristics from a file of their own, each holding from its date until the next."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from factorsieve import InputError, Ints, record_repair
-from factorsieve.data import Columns, calendar_of, shifted_dates
-from factorsieve_adapters.reading.options import CharacteristicsFile, Layout
+from factorsieve.data import FREQUENCIES, Columns, Frequency, Repeated
+from factorsieve_adapters.reading.guards.dating import check_announcements
+from factorsieve_adapters.reading.options import MAX_AGE, CharacteristicsFile, Layout
 from factorsieve_adapters.reading.parsing.columns import Lazy, Table
-from factorsieve_adapters.reading.parsing.dates import dates_of
 from factorsieve_adapters.reading.parsing.names import plain
+from factorsieve_adapters.reading.shaping.calendars import Calendar, Dating, dating_of
+from factorsieve_adapters.reading.shaping.covariates import expiry
 from factorsieve_adapters.reading.shaping.rows import Rows, columns_of, taken
 
+_FREQUENT_AGE = 3  # months, for a table that has a row for each asset at least every month
 
-def joined(
-    rows: Rows, table: Table, file: CharacteristicsFile, layout: Layout, elsewhere: Sequence[str]
-) -> Rows:
-    """The rows with each asset's latest characteristics from `table`."""
-    if not file.asset:
+
+@dataclass(frozen=True)
+class Announcements:
+    """The rows of a second file."""
+
+    dating: Dating
+    assets: "pd.Categorical[Any]"
+    characteristics: Columns
+    attributes: Columns
+    max_age: int
+    lagged: bool
+
+    def take(self, rows: Ints) -> Self:
+        """Some of the rows."""
+        return replace(
+            self,
+            dating=self.dating.take(rows),
+            assets=self.assets[rows],
+            characteristics=taken(self.characteristics, rows),
+            attributes=taken(self.attributes, rows),
+        )
+
+
+def announcements_of(
+    table: Table,
+    file: CharacteristicsFile,
+    layout: Layout,
+    elsewhere: Sequence[str],
+    rows: Rows,
+) -> Announcements:
+    """A second file, typed and dated. `elsewhere` and `rows` are those of the main one."""
+    if not (file.asset or table.asset):
         raise InputError("Name its column of identifiers, as in { path = …, asset = 'id' }.")
-    asset = table.find(file.asset, "asset")
+    asset = table.find(str(table.asset or file.asset), "asset")
     shares_date = layout.date and plain(layout.date) in map(plain, table.names)
     date = table.date_column(file.date or (layout.date if shares_date else None), asset)
-    dates, assets = dates_of(table[date], file.date_format), table.assets(asset)
-    if (twins := pd.MultiIndex.from_arrays([dates, assets.codes]).duplicated()).any():
-        raise InputError(
-            f"The asset {assets[int(twins.argmax())]!r} has more than one row on "
-            f"{dates[twins][0]:%F}. Keep one row per date and asset."
-        )
-    if layout.lagged if file.lagged is None else file.lagged:
-        dates = shifted_dates(dates, -1, assets.codes)
-    free = [name for name in table.names if name not in (date, asset, layout.value)]
+    dates, assets = table.dates(date, file), table.assets(asset)
+    value = layout.value and plain(layout.value)
+    free = [name for name in table.names if name not in (date, asset) and plain(name) != value]
     characteristics, attributes = columns_of(table, free, layout, elsewhere)
-    if both := {*characteristics, *attributes} & {*rows.characteristics, *rows.attributes}:
-        raise InputError(f"Both files have {sorted(both)}. Rename them, or list them in 'ignore'.")
-    sources = _latest(rows, dates, assets)
-    if (sources < 0).all():
+    if "timing" not in layout.trust:
+        check_announcements(table, date, file, rows.days_of_lag(layout, characteristics))
+    dating = dating_of(dates, file.dated_by, assets.codes)
+    if file.lagged and not dating.frequency:
         raise InputError(
-            f"No row matches the returns. It has assets such as {assets[0]!r} from "
-            f"{dates.min():%F} to {dates.max():%F}, and they have such as {rows.assets[0]!r} from "
+            "lagged = true needs evenly spaced dates. Date each row when it was known."
+        )
+    max_age = file.max_age or (_FREQUENT_AGE if _is_frequent(dates, assets.codes) else MAX_AGE)
+    whole = Announcements(dating, assets, characteristics, attributes, max_age, file.lagged)
+    if not (twins := pd.MultiIndex.from_arrays([dates, assets.codes]).duplicated()).any():
+        return whole
+    # A year's accounts and the next quarter's are often announced on one day.
+    for name in filter(table.holds_dates, free):
+        keys = pd.DataFrame({"a": assets.codes, "b": dates, "c": table.dates(name, file, True)})
+        if (keys["c"] <= keys["b"]).all() and not keys.duplicated().any():
+            kept = keys.sort_values("c").drop_duplicates(["a", "b"], keep="last").index
+            record_repair("of reports announced together, the latest was read", twins.sum())
+            return whole.take(np.sort(kept))
+    raise InputError(
+        f"The asset {assets[int(twins.argmax())]!r} has more than one row on "
+        f"{dates[twins][0]:%F}. Keep one row per date and asset."
+    )
+
+
+def _is_frequent(dates: pd.DatetimeIndex, codes: Ints) -> bool:
+    days = dates.to_numpy("datetime64[D]").astype(np.int64)
+    order = np.lexsort((days, codes))
+    gaps = np.diff(days[order])[np.diff(codes[order]) == 0]
+    return len(gaps) >= 6 and bool(np.mean(gaps <= 36) >= 0.9)
+
+
+def check_overlap(rows: Rows, second: Announcements) -> None:
+    """Refuse a second file that repeats a column of the first, or has nothing for its rows."""
+    mine = {*rows.characteristics, *rows.attributes}
+    if both := mine & {*second.characteristics, *second.attributes}:
+        raise InputError(f"Both files have {sorted(both)}. Rename them, or list them in 'ignore'.")
+    known = second.dating.known
+    apart = known.min() > rows.dates.max() + pd.offsets.MonthEnd(0)
+    apart |= expiry(known, second.max_age).max() < rows.dates.min()
+    if apart or not second.assets.categories.isin(rows.assets.categories).any():
+        raise InputError(
+            f"No row matches the returns. It has assets such as {second.assets[0]!r} from "
+            f"{known.min():%F} to {known.max():%F}, and they have such as {rows.assets[0]!r} from "
             f"{rows.dates.min():%F} to {rows.dates.max():%F}. Use the same identifiers in both."
         )
+
+
+def known_on(second: Announcements, frequency: Frequency) -> Dating:
+    """When its rows were known. `lagged` moves them by a month at most, or the data's period."""
+    dating = second.dating
+    if not second.lagged or not dating.frequency:
+        return dating
+    longest = min(frequency, FREQUENCIES["monthly"], key=lambda each: each.per_year)
+    step = max(dating.frequency, longest, key=lambda each: each.per_year)
+    places, days = dating.known.factorize(sort=True)
+    assert isinstance(days, pd.DatetimeIndex)
+    if step.name == "daily":
+        earlier = days[:-1].insert(0, step.preceding(days[0]))
+    elif step.name == "weekly":
+        earlier = days - pd.Timedelta(weeks=1)
+    else:
+        earlier = days - pd.DateOffset(months=12 // step.per_year)
+        closes = (days + pd.offsets.MonthEnd(0) - days).days <= 3
+        if np.mean(closes) > 0.5:
+            return replace(
+                dating, known=(earlier + pd.offsets.MonthEnd(0))[places], period_ends=True
+            )
+    return replace(dating, known=earlier[places])
+
+
+def joined(rows: Rows, calendar: Calendar, second: Announcements) -> Rows:
+    """The rows, with the characteristics that each asset had last announced by its own date."""
+    dating = known_on(second, calendar.frequency)
+    sources = _latest(rows, calendar.reach_of_rows(dating), second, dating.known)
     record_repair("a row of returns has no row of characteristics", (sources < 0).sum())
-    return replace(
-        rows,
-        characteristics=_both(rows.characteristics, taken(characteristics, sources)),
-        attributes=_both(rows.attributes, taken(attributes, sources)),
-    )
+    rows = replace(rows, attributes=_both(rows.attributes, taken(second.attributes, sources)))
+    columns = second.characteristics
+    if len(sources) > 2 * len(second.assets):
+        return replace(rows, repeated=Lazy(columns, lambda name: Repeated(columns[name], sources)))
+    return replace(rows, characteristics=_both(rows.characteristics, taken(columns, sources)))
 
 
 def _both(first: Columns, second: Columns) -> Columns:
     return Lazy([*first, *second], lambda name: (first if name in first else second)[name])
 
 
-def _latest(rows: Rows, dates: pd.DatetimeIndex, assets: pd.Categorical) -> Ints:
-    """For each of `rows`, the characteristics' row that is current at its period's end, or −1."""
-    frequency, calendar, times = calendar_of(rows.dates, rows.assets.codes)
-    own, labels, own_times = calendar_of(dates, assets.codes, complete=False)
-    if (dates.day == 1).all():
-        dates = labels[own_times]  # such a date names a period, which is known only at its end
-    codes = rows.assets.categories.get_indexer(assets.categories)[assets.codes]
-    left = pd.DataFrame({"date": calendar[times], "code": rows.assets.codes.astype(np.intp)})
-    right = pd.DataFrame({"date": dates, "code": codes, "row": np.arange(len(dates))})
-    left = left.astype({"date": right["date"].dtype}).sort_values("date", kind="stable")
-    found = pd.merge_asof(left, right.sort_values("date"), on="date", by="code")
-    sources = np.empty(len(left), dtype=np.intp)
-    sources[left.index] = found["row"].fillna(-1).to_numpy(np.intp)
-    if own.per_year >= frequency.per_year:
-        is_current = frequency.number(dates)[sources] == frequency.number(calendar)[times]
-    else:
-        # A slower series holds until its next row is due.
-        age = (calendar[times] - dates[sources]).days.to_numpy()
-        is_current = age <= 366 / own.per_year + 4
-    return np.where(is_current, sources, -1)
+def _latest(
+    rows: Rows, reach: pd.DatetimeIndex, second: Announcements, known: pd.DatetimeIndex
+) -> Ints:
+    """For each of `rows`, the row of `second` that holds on its day, or −1."""
+
+    def keys(codes: Ints, dates: pd.DatetimeIndex) -> Ints:
+        return (codes.astype(np.int64) << 32) + dates.to_numpy("datetime64[D]").astype(np.int64)
+
+    if not len(known):
+        return np.full(len(reach), -1)
+    codes = rows.assets.categories.get_indexer(second.assets.categories)[second.assets.codes]
+    order = np.argsort(announced := keys(codes, known), kind="stable")
+    places = np.searchsorted(announced[order], keys(rows.assets.codes, reach), "right") - 1
+    found = order[places]
+    holds = (places >= 0) & (codes[found] == rows.assets.codes)
+    return np.where(holds & (reach <= expiry(known, second.max_age)[found]), found, -1)

@@ -1,6 +1,6 @@
 """Long and wide tables as typed rows, one for each date and asset."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -9,16 +9,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from factorsieve import Floats, InputError, Ints, Kind, record_repair
-from factorsieve.data import Columns, shifted_dates
+from factorsieve.data import FREQUENCIES, Columns, Repeated
 from factorsieve_adapters.reading.limits import check_size
 from factorsieve_adapters.reading.options import Layout
 from factorsieve_adapters.reading.parsing.columns import Lazy, Table
-from factorsieve_adapters.reading.parsing.dates import dates_of
-from factorsieve_adapters.reading.parsing.names import plain
+from factorsieve_adapters.reading.parsing.names import PRICE_FIELDS, plain
+from factorsieve_adapters.reading.shaping.calendars import Calendar
 
 _FRENCH_CODES = (-99.99, -999.0)
 _CRSP_CODES = (-44.0, -55.0, -66.0, -77.0, -88.0, -99.0)
-_CRSP_PRICES = ("prc", "altprc")
+_CRSP_PRICES = ("prc", "altprc", "mthprc", "dlyprc")
+_MARKS = ("tradable", "shortable", "delisting", "price")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,20 @@ class Rows:
     kind: Kind
     characteristics: Columns = field(default_factory=dict)
     attributes: Columns = field(default_factory=dict)
+    marks: Columns = field(default_factory=dict)
+    """Those of `tradable`, `shortable`, `delisting` and `price` that the data has, as floats."""
+    repeated: Mapping[str, Repeated] = field(default_factory=dict)
+
+    def calendar(self, layout: Layout) -> Calendar:
+        """The periods of the rows."""
+        return Calendar(self.dates, self.assets.codes, layout.dated_by, self.kind == "prices")
+
+    def days_of_lag(self, layout: Layout, names: Iterable[str]) -> float:
+        """The least time by which `lag` delays these characteristics."""
+        if not (lag := layout.least_lag(names)):
+            return 0
+        period = FREQUENCIES[layout.frequency or self.calendar(layout).frequency.name]
+        return lag * 366 / period.per_year
 
     def take(self, rows: Ints) -> Self:
         """Some of the rows."""
@@ -41,6 +56,7 @@ class Rows:
             values=self.values[rows],
             characteristics=taken(self.characteristics, rows),
             attributes=taken(self.attributes, rows),
+            marks=dict(taken(self.marks, rows)),
         )
 
 
@@ -79,32 +95,65 @@ def long_rows(table: Table, layout: Layout, elsewhere: Sequence[str] = ()) -> Ro
     asset = table.notes["asset"] = table.find(str(layout.asset), "asset")
     date = table.notes["date"] = table.date_column(layout.date, asset)
     others = [name for name in table.names if name not in (date, asset)]
-    if not layout.value and len(others) != 1:
+    marks = {r: table.find(name, r) for r in _MARKS if (name := getattr(layout, r))}
+    choices = [name for name in others if name not in marks.values()] or others
+    if table.asset and layout.kind == "prices":
+        quotes = [name for each in PRICE_FIELDS for name in others if plain(name) == each]
+        choices = quotes[:1] or choices
+    if not layout.value and len(choices) != 1:
         raise InputError(
             f"Say in 'value' which column holds the {layout.kind}: one of {others[:20]}."
         )
-    value = table.notes["value"] = table.find(layout.value or others[0], "value")
-    rest = [name for name in others if name != value]
+    value = table.notes["value"] = table.find(layout.value or choices[0], "value")
+    marks = _crsp_delisting(others, value, layout) | marks
+    table.notes |= marks
+    rest = [name for name in others if name != value and name not in marks.values()]
     characteristics, attributes = columns_of(table, rest, layout, elsewhere)
-    if layout.kind == "forward_returns" and (value in characteristics or value in attributes):
-        raise InputError(f"{value!r} is the next return, so it cannot be a characteristic too.")
+    for name in (value, marks.get("delisting")) if layout.kind == "forward_returns" else ():
+        if name in characteristics or name in attributes:
+            raise InputError(f"{name!r} is the next return, so it cannot be a characteristic too.")
+    if (price := marks.get("price")) and layout.attributes is None and price not in characteristics:
+        attributes = {**attributes, price: values_of(table, price, "prices", False)}
     rows = Rows(
-        dates_of(table[date], layout.date_format),
+        table.dates(date, layout),
         table.assets(asset),
         values_of(table, value, layout.kind, layout.percent),
         layout.kind,
         characteristics,
         attributes,
+        {role: _mark(table, name, role, layout) for role, name in marks.items()},
     )
     if layout.kind == "forward_returns":
         return rows
     # A row that says nothing lists nothing. A blank forward return, though, lies in the future.
     empty = np.isnan(rows.values)
-    for columns in (characteristics, attributes):
+    for columns in (rows.marks, characteristics, attributes):
         for name in columns:
             if empty.any():
                 empty[empty] = pd.isna(columns[name][empty])
     return rows.take(np.flatnonzero(~empty)) if empty.any() else rows
+
+
+def _crsp_delisting(names: Sequence[str], value: str, layout: Layout) -> dict[str, str]:
+    """CRSP's DLRET, unless the returns have it in them already, as those of its newer files do."""
+    found = [name for name in names if plain(name) == "dlret" and name != value]
+    is_counted = "adj" in plain(value) or plain(value) in ("mthret", "dlyret")
+    is_left_out = "dlret" in map(plain, layout.ignore) or layout.kind == "forward_returns"
+    if not found or layout.delisting or is_left_out or (is_counted and layout.kind == "returns"):
+        return {}
+    record_repair(f"{found[0]} was read as each asset's delisting return")
+    return {"delisting": found[0]}
+
+
+def _mark(table: Table, name: str, role: str, layout: Layout) -> Floats:
+    if role in ("tradable", "shortable"):
+        return table.flags(name)
+    if role == "delisting":
+        return values_of(table, name, "returns", layout.percent)
+    prices = values_of(table, name, "prices", False)
+    if (prices < 0).any() or np.isinf(prices).any():
+        raise InputError(f"price: the column {name!r} must hold prices, which are positive.")
+    return np.where(prices == 0, np.nan, prices)
 
 
 def columns_of(
@@ -121,7 +170,9 @@ def columns_of(
     spoken_for = {*described, *extra, *ignored}
     left = [name for name in free if name not in spoken_for]
     if layout.characteristics is None:
-        described = [name for name in left if table.is_numeric(name)]
+        described = [
+            name for name in left if table.is_numeric(name) and not table.holds_dates(name)
+        ]
     if layout.attributes is None:
         extra = [name for name in left if name not in described]
     check_size(len(table.frame), len(described))
@@ -151,10 +202,11 @@ def _labels(values: "pd.Series[Any]") -> NDArray[Any]:
 def wide_rows(table: Table, layout: Layout, elsewhere: Sequence[str] = ()) -> Rows:
     """A table with a row per date and a column per asset."""
     long_only = layout.characteristics or layout.attributes or layout.lag or layout.lagged
-    if (layout.value and "field" not in table.notes) or (long_only and not elsewhere):
+    fields = {role: name for role in _MARKS if (name := getattr(layout, role))}
+    if ((layout.value or fields) and "field" not in table.notes) or (long_only and not elsewhere):
         raise InputError("Those settings describe a long table. Name its 'asset' column too.")
     date = table.notes["date"] = table.date_column(layout.date)
-    dates = dates_of(table[date], layout.date_format)
+    dates = table.dates(date, layout)
     if dates.has_duplicates:
         raise InputError(
             f"The date {dates[dates.duplicated()][0]:%F} has more than one row. If the table is "
@@ -176,9 +228,19 @@ def wide_rows(table: Table, layout: Layout, elsewhere: Sequence[str] = ()) -> Ro
         )
     check_size(periods=len(dates), assets=len(names))
     values = np.column_stack([values_of(table, n, layout.kind, layout.percent) for n in names])
+    marks = {}
+    for role, name in fields.items():
+        other, table.notes[role] = table.field(name), name
+        blank = np.full(len(dates), np.nan)
+        columns = [_mark(other, n, role, layout) if n in other.names else blank for n in names]
+        marks[role] = np.column_stack(columns)
     kind = layout.kind
     if kind == "forward_returns":
+        if marks:
+            raise InputError(f"{next(iter(marks))!r} beside forward returns needs a long table.")
         # Only a cell lists an asset here, and a forward return would list it a period early.
-        dates, kind = shifted_dates(dates, 1), "returns"
-    t, n = np.nonzero(~np.isnan(values))
-    return Rows(dates[t], pd.Categorical.from_codes(n, pd.Index(names)), values[t, n], kind)
+        calendar = Calendar(dates, np.zeros(len(dates), np.intp), layout.dated_by, False)
+        dates, kind = calendar.around(0)[calendar.times + 1], "returns"
+    t, n = np.nonzero(~np.isnan(values) | ~np.isnan(marks.get("delisting", values)))
+    assets = pd.Categorical.from_codes(n, pd.Index(names))
+    return Rows(dates[t], assets, values[t, n], kind, marks={r: m[t, n] for r, m in marks.items()})
