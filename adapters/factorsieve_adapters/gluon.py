@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +18,7 @@ from factorsieve import Forecast, Forecaster, InputError, Panel, Repair, record_
 from factorsieve.contracts import checked_forecast
 from factorsieve.data import Frequency, infer_frequency
 from factorsieve.work import Caller
+from factorsieve_adapters.scratch import scratch_folder
 from factorsieve_adapters.wrapping import Wrapper, require
 from factorsieve_plugins.forecasters.levels import Levels
 
@@ -115,11 +115,12 @@ def _train(estimator: Any, dataset: list[dict[str, Any]]) -> Any:
             record_repair("training failed, and GluonTS went back to its best checkpoint")
         return True
 
-    with TemporaryDirectory() as folder, ExitStack() as undo:
+    with scratch_folder() as folder, ExitStack() as undo:
         if hasattr(estimator, "trainer_kwargs"):
             quiet = dict.fromkeys(("logger", "enable_progress_bar", "enable_model_summary"), False)
             estimator.trainer_kwargs = {
                 "default_root_dir": folder,
+                "devices": 1,  # Lightning would take every GPU
                 **quiet,
                 **estimator.trainer_kwargs,
             }
@@ -138,7 +139,14 @@ def _seeded(rng: np.random.Generator) -> Iterator[None]:
     import torch
 
     seed = int(rng.integers(2**32))
-    with _GLOBAL_STATE, torch.random.fork_rng(), warnings.catch_warnings(), ExitStack() as undo:
+    # By default PyTorch would start CUDA on every GPU, to save its generator.
+    in_use = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []  # type: ignore[no-untyped-call]
+    with (
+        _GLOBAL_STATE,
+        torch.random.fork_rng(in_use),
+        warnings.catch_warnings(),
+        ExitStack() as undo,
+    ):
         # These concern GluonTS's own code, and would be shown again on every date.
         warnings.simplefilter("ignore", FutureWarning)
         warnings.filterwarnings("ignore", "You defined a `valid|Using a non-tuple|.*LeafSpec")

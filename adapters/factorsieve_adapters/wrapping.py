@@ -1,5 +1,6 @@
 """Holds another library's estimator as a parameter of a component."""
 
+import copy
 import inspect
 import json
 import pickle
@@ -27,11 +28,11 @@ def require(module: str, extra: str) -> ModuleType:
 
 
 class Snapshot:
-    """An object as it was when given. Its repr, which keys and seeds a component, is by content."""
+    """An object as it was when given. Its repr, which seeds a component, is by content."""
 
     def __init__(self, value: object) -> None:
         try:
-            self._pickled = pickle.dumps(value)
+            self._value = pickle.loads(pickle.dumps(value))
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise InputError(
                 f"It cannot be pickled ({error}). Define its functions and classes at the top "
@@ -41,7 +42,7 @@ class Snapshot:
 
     def restore(self) -> Any:
         """A new copy of the object."""
-        return pickle.loads(self._pickled)
+        return copy.deepcopy(self._value)
 
     def __repr__(self) -> str:
         return self._text

@@ -32,6 +32,7 @@ from factorsieve.engine.backtest import backtest
 from factorsieve.engine.combine import combine
 from factorsieve.engine.strategy import Ensemble, Strategy, recommended
 from factorsieve.errors import FactorsieveError, InputError, PluginError, located, suggest
+from factorsieve.machine import check_memory, usable_cores, usable_memory
 from factorsieve.repairs import Repair, collected_repairs, record_repair
 from factorsieve.results.paper_tables import risk_table, top_loadings
 from factorsieve.results.result import Result
@@ -82,6 +83,7 @@ __all__ = [
     "Universe",
     "assemble_panel",
     "backtest",
+    "check_memory",
     "collected_repairs",
     "combine",
     "files_state",
@@ -96,4 +98,6 @@ __all__ = [
     "simulate_market",
     "suggest",
     "top_loadings",
+    "usable_cores",
+    "usable_memory",
 ]

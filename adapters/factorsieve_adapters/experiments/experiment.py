@@ -23,12 +23,15 @@ from factorsieve import (
     suggest,
 )
 from factorsieve.checks import Audit, audit
+from factorsieve.contracts import anchored
 from factorsieve.engine import Backtest
 from factorsieve_adapters.experiments.grids import expand, is_grid
 from factorsieve_adapters.reading import FILES, read_panel
 from factorsieve_adapters.tuning.search import Search, Tuning, tune
 
 _TABLES = ("data", "backtest", "strategies", "ensembles", "tune")
+_DEEPEST, _MOST_STRATEGIES = 32, 10_000
+_TOO_DEEP = f"Its tables or lists are nested more than {_DEEPEST} deep."
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,8 @@ def read_experiment(path: str | PathLike[str], overrides: Iterable[str] = ()) ->
             raise InputError(f"It cannot be read: {error.strerror}.") from None
         except ValueError as error:
             raise InputError(f"It is not valid TOML: {error}.") from None
+        except RecursionError:
+            raise InputError(_TOO_DEEP) from None
         find_modules_in(folder := path.absolute().parent, Path.cwd())
         return _experiment(overridden(document, overrides), folder)
 
@@ -92,8 +97,17 @@ def find_modules_in(*folders: Path) -> None:
 
 def overridden(document: dict[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
     """The document, changed in place by each `a.b.c=value`."""
-    for override in overrides:
-        _override(document, override)
+    try:
+        for override in overrides:
+            _override(document, override)
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    level: list[Any] = [document]
+    for _ in range(_DEEPEST):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for items in inner for item in items if isinstance(item, dict | list)]
+    if level:
+        raise InputError(_TOO_DEEP)
     return document
 
 
@@ -143,22 +157,14 @@ def _parts(
             if not isinstance(table, dict):
                 raise InputError(f"must be a table of settings, not {table!r}.")
             variants[name] = expand(name, grids | table if cls is Strategy else table)
-            parts |= {each: _anchored(cls(**t), folder) for each, t in variants[name].items()}
+            if len(parts) + len(variants[name]) > _MOST_STRATEGIES:
+                raise InputError(f"takes the experiment past {_MOST_STRATEGIES:,} strategies.")
+            parts |= {each: anchored(cls(**t), folder) for each, t in variants[name].items()}
     for name, part in parts.items():
         if isinstance(part, Ensemble):
             members = [each for member in part.members for each in variants.get(member, [member])]
             parts[name] = part.model_copy(update={"members": tuple(dict.fromkeys(members))})
     return parts
-
-
-def _anchored(part: Strategy | Ensemble, folder: Path) -> Strategy | Ensemble:
-    moved = {
-        component.kind: component.model_copy(update={key: str(folder / value)})
-        for component in part.components
-        for key in component.paths
-        if (value := getattr(component, key)) and (folder / value).exists()
-    }
-    return part.model_copy(update=moved)
 
 
 def _without_nulls(value: Any) -> Any:
@@ -168,13 +174,13 @@ def _without_nulls(value: Any) -> Any:
 
 
 def _with_paths(data: dict[str, Any], folder: Path) -> dict[str, Any]:
-    def anchored(value: Any) -> Any:
+    def inside(value: Any) -> Any:
         if isinstance(value, dict) and "path" in value:
-            return value | {"path": anchored(value["path"])}
+            return value | {"path": inside(value["path"])}
         return str(folder / Path(value).expanduser()) if isinstance(value, str) else value
 
     return {
-        key: anchored(value) if key in FILES else value
+        key: inside(value) if key in FILES else value
         for key, value in data.items()
         if key not in FILES or value != "none"
     }

@@ -23,7 +23,7 @@ def expand(name: str, table: dict[str, Any]) -> dict[str, dict[str, Any]]:
     grids = dict(_grids(table, ()))
     if not grids:
         return {name: table}
-    if (count := math.prod(map(len, grids.values()))) > MOST_VARIANTS:
+    if (count := _count(table)) > MOST_VARIANTS:
         raise InputError(f"its grids make {count:,} variants; the limit is {MOST_VARIANTS:,}.")
     last = Counter(_short(path) for path in grids)
     keys = [_short(path) if last[_short(path)] == 1 else ".".join(path) for path in grids]
@@ -38,6 +38,13 @@ def expand(name: str, table: dict[str, Any]) -> dict[str, dict[str, Any]]:
         label = ",".join(f"{key}={_text(value)}" for key, value in zip(keys, values, strict=True))
         variants |= expand(f"{name}[{label}]", variant)  # a value may hold a grid of its own
     return variants
+
+
+def _count(value: Any) -> int:
+    """The number of variants, those of grids inside grids included."""
+    if is_grid(value):
+        return sum(map(_count, value["grid"])) if isinstance(value["grid"], list) else 1
+    return math.prod(map(_count, value.values())) if isinstance(value, dict) else 1
 
 
 def _grids(table: dict[str, Any], path: _Path) -> Iterator[tuple[_Path, list[Any]]]:

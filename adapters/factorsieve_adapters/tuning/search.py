@@ -1,7 +1,6 @@
 """`tune`: an Optuna search that sees data up to a date, and one honest look at the rest."""
 
 import json
-import tempfile
 from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import ExitStack
@@ -30,6 +29,7 @@ from factorsieve.data import When
 from factorsieve.engine import Backtest, Plan, Strategies
 from factorsieve.results import deflated_sharpe
 from factorsieve.work import shared
+from factorsieve_adapters.scratch import scratch_folder
 from factorsieve_adapters.tuning.space import SearchSpace
 from factorsieve_adapters.tuning.trials import LOWER_IS_BETTER, Objective, Outcome, Trials, score
 
@@ -144,7 +144,7 @@ def tune(
     early = Backtest(**settings | {"end": until, "controls": False, "explain": False})
     seen, first_held_back = _split(panel, untuned, whole, early, objective)
     terms = {
-        "data": seen._market.fingerprint(),
+        "data": seen.fingerprint(),
         "search space": dimensions.describe(),
         "objective": [target, objective],
         "backtest settings": early.model_dump(mode="json"),
@@ -156,7 +156,7 @@ def tune(
         "backtest settings": early.model_dump(mode="json", include={*settings, "end"}),
     }
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="factorsieve-")))
+        scratch = Path(stack.enter_context(scratch_folder()))
         store = cache if isinstance(cache, Cache) else Cache(cache or scratch / "cache")
         terms, chosen = json.loads(json.dumps([terms, chosen]))
         minimise = objective in LOWER_IS_BETTER

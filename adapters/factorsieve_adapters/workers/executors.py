@@ -3,17 +3,18 @@
 import mmap
 import os
 import pickle
-import tempfile
 import threading
 import time
 import uuid
 from collections.abc import Callable
-from concurrent.futures import Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from factorsieve import InputError, Panel
+from factorsieve import InputError, Panel, usable_cores
+from factorsieve_adapters.scratch import scratch_folder
 
 
 class _Workers(Executor):
@@ -29,7 +30,7 @@ class _Workers(Executor):
 
     def share(self, panel: Panel) -> Callable[[], Panel]:
         """A small function that gives a worker its own, lasting copy of the panel."""
-        if (key := panel._market.fingerprint()) not in self._shared:
+        if (key := panel.fingerprint()) not in self._shared:
             self._shared[key] = self._send(panel)
         return self._shared[key]
 
@@ -43,16 +44,14 @@ class LocalWorkers(_Workers):
     def __init__(self, count: int) -> None:
         import loky
 
-        if count < 1:
-            raise InputError(f"The number of workers must be 1 or more, not {count}.")
-        threads = str(max(1, loky.cpu_count() // count))
+        if not 1 <= count <= (most := max(16, 4 * loky.cpu_count())):
+            raise InputError(f"The number of workers must be from 1 to {most} here, not {count}.")
+        threads = str(max(1, usable_cores() // count))
         limits = {f"{library}_NUM_THREADS": threads for library in ("OMP", "MKL", "OPENBLAS")}
         self._pool = loky.ProcessPoolExecutor(
             count, env=limits, initializer=_leave_with, initargs=(os.getpid(),)
         )
-        self._folder = tempfile.TemporaryDirectory(
-            prefix="factorsieve-", ignore_cleanup_errors=True
-        )
+        self._folder = scratch_folder()
         super().__init__(self._pool, count)
 
     def _send(self, panel: Panel) -> Callable[[], Panel]:
@@ -83,10 +82,14 @@ def _mapped_panel(stem: Path, count: int) -> Panel:
 
 def _leave_with(parent: int) -> None:
     """A worker whose run was killed would otherwise wait for tasks for ever."""
+    import psutil
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        # On Windows `os.getppid` goes on giving the number of a parent that has died.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -94,6 +97,9 @@ def _leave_with(parent: int) -> None:
 
 class DaskWorkers(_Workers):
     """The workers of a running Dask scheduler. Use it in a `with` block."""
+
+    is_remote = True
+    """Work is cached under the workers' libraries and hardware."""
 
     def __init__(self, address: str, timeout: float = 5) -> None:
         try:
@@ -119,6 +125,27 @@ class DaskWorkers(_Workers):
         self._plugins: list[str] = []
         threads = sum(self._client.nthreads().values())
         super().__init__(self._client.get_executor(pure=False), threads)
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
+        """A task that kills its workers raises `BrokenExecutor`, as with local processes."""
+        from distributed import KilledWorker
+
+        inner, outer = super().submit(function, *arguments, **named), Future[Any]()
+
+        def pass_on(done: Future[Any]) -> None:
+            if not outer.set_running_or_notify_cancel():
+                return
+            error = CancelledError() if done.cancelled() else done.exception()
+            if isinstance(error, KilledWorker):
+                error = BrokenExecutor("Dask's workers died on a task, perhaps for lack of memory.")
+            if error:
+                outer.set_exception(error)
+            else:
+                outer.set_result(done.result())
+
+        outer.add_done_callback(lambda _: inner.cancel())
+        inner.add_done_callback(pass_on)
+        return outer
 
     def _send(self, panel: Panel) -> Callable[[], Panel]:
         """As a worker plugin, which unlike scattered data also reaches workers that join later."""

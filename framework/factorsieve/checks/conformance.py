@@ -19,7 +19,7 @@ from factorsieve.contracts.forecast import CROSSED
 from factorsieve.contracts.registry import installed
 from factorsieve.errors import InputError, PluginError
 from factorsieve.repairs import collected_repairs
-from factorsieve.work.tasks import one_blas_thread
+from factorsieve.work.threads import one_blas_thread
 
 
 class Finding(NamedTuple):
@@ -190,7 +190,7 @@ import pickle, sys
 out, sys.stdout = sys.stdout.buffer, sys.stderr
 sys.path[:] = pickle.load(sys.stdin.buffer)
 from factorsieve.checks.probes import trial
-from factorsieve.work.tasks import one_blas_thread
+from factorsieve.work.threads import one_blas_thread
 with one_blas_thread():
     pickle.dump(trial(*pickle.load(sys.stdin.buffer), seed=1), out)
 """

@@ -13,6 +13,7 @@ from pydantic import (
 from pydantic_core import to_jsonable_python
 
 from factorsieve.contracts.description import describe_object
+from factorsieve.contracts.parameters import Contents, fields_of, paths_of
 from factorsieve.contracts.registry import installed
 from factorsieve.data.panel import Panel
 from factorsieve.errors import InputError
@@ -22,7 +23,7 @@ from factorsieve.settings import Settings
 class Component(Settings):
     """A method with its parameters. Fitted state lives in what its methods return.
 
-    A field typed as one of the seven kinds also accepts a registered name, or a mapping with
+    A field typed as one of the kinds also accepts a registered name, or a mapping with
     the name under `use`.
     """
 
@@ -37,15 +38,13 @@ class Component(Settings):
 
     def external_state(self) -> object:
         """What it reads besides its arguments, for cache keys. By default, the files in `paths`."""
-        return [
-            files_state(Path(path)) for name in sorted(self.paths) if (path := getattr(self, name))
-        ]
+        return declared_files(self)
 
     @property
     def label(self) -> str:
-        """The kind and name, and those of any component within it, for messages."""
-        inner = [part.label for part in self._parameters().values() if isinstance(part, Component)]
-        return " with the ".join([f"{self.kind} {installed().name_of(type(self))!r}", *inner])
+        """The kind and name, and those of the first component within it, for messages."""
+        names = (f"{p.kind} {installed().name_of(type(p))!r}" for p in components_in(self))
+        return " with the ".join(list(names)[:2])
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -60,19 +59,16 @@ class Component(Settings):
     def statistical_settings(self) -> str:
         """The class and every parameter that bears on the answer, as stable text."""
         values = {
-            name: value.statistical_settings() if isinstance(value, Component) else _plain(value)
-            for name, value in self._parameters().items()
+            name: _plain(_statistical(value))
+            for name, value in fields_of(self).items()
             if name not in self.operational
         }
         return json.dumps([self.kind, type(self).__name__, values], sort_keys=True)
 
-    def _parameters(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in type(self).model_fields}
-
     @model_serializer
     def _with_name(self) -> dict[str, Any]:
         # By default pydantic dumps only the fields of the declared type, which has none.
-        return {"use": installed().name_of(type(self)), **_plain(self._parameters())}
+        return {"use": installed().name_of(type(self)), **_plain(fields_of(self))}
 
     @model_validator(mode="wrap")
     @classmethod
@@ -91,10 +87,29 @@ class Component(Settings):
         return handler(installed().resolve(cls.kind, name)(**parameters))
 
 
+def components_in(value: object) -> list[Component]:
+    """Every component in a strategy or a parameter, however deeply nested, outermost first."""
+    return Contents(value).of_type(Component)
+
+
+def declared_files(settings: Settings) -> list[object]:
+    """The state of the files that the fields in its `paths` name."""
+    values = Contents([getattr(settings, name) for name in paths_of(settings)]).objects
+    return [files_state(Path(path)) for path in values if isinstance(path, str | Path) and path]
+
+
 def files_state(path: Path) -> list[tuple[str, int, int]]:
     """The name, size and time of a file, or of each file in a folder."""
     files = sorted(file for file in (path, *path.rglob("*")) if file.is_file())
     return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+
+def _statistical(value: object) -> object:
+    if isinstance(value, Component):
+        return value.statistical_settings()
+    if isinstance(value, Mapping):
+        return {key: _statistical(item) for key, item in value.items()}
+    return list(map(_statistical, value)) if isinstance(value, list | tuple) else value
 
 
 def _plain(value: object) -> Any:

@@ -33,6 +33,7 @@ class _Derived:
     sections: dict[int, CrossSection] = field(default_factory=dict)
     periods: dict[int, Period] = field(default_factory=dict)
     managed: dict[tuple[int, float], Floats] = field(default_factory=dict)
+    memos: dict[pd.Timestamp, dict[Any, Any]] = field(default_factory=dict)
 
 
 class Panel:
@@ -74,7 +75,7 @@ class Panel:
         """The length of a period; `frequency.per_year` annualises."""
         return self._market.frequency
 
-    @property
+    @cached_property
     def date(self) -> pd.Timestamp:
         """The latest date: in the loop, that of the decision."""
         return self._market.dates[-1]
@@ -177,6 +178,20 @@ class Panel:
         columns = self.section.columns
         values = np.array([known[t, ridge] for t in self._described]).reshape(-1, len(columns))
         return pd.DataFrame(values, self._market.dates[self._described], columns, copy=False)
+
+    def fingerprint(self) -> str:
+        """A digest of all its data, with its window and universe."""
+        return f"{self._market.fingerprint()} {self._window} {self._universe!r}"
+
+    def memo(self, date: pd.Timestamp) -> dict[Any, Any]:
+        """Room for what is slow to derive from the data up to `date`, for this universe.
+
+        Every strategy and later date shares it, so a key must hold all else that its value
+        depends on, such as the window. It may be empty at any time, as on a worker.
+        """
+        if date > self.date:
+            raise InputError(f"{date:%F} is after the panel's date, {self.date:%F}.")
+        return self._derived.memos.setdefault(date, {})
 
     @cached_property
     def _span(self) -> Ints:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import pickle
 import tempfile
+import time
 import warnings
 from contextlib import suppress
 from os import PathLike
@@ -26,8 +27,11 @@ class Cache:
         self.folder = Path(folder).expanduser().absolute()
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"The cache {self.folder} is a file. Name a folder.")
+        if not 0 <= max_gb <= 1e6:
+            raise InputError(f"The cache's cap must be from 0 to 1,000,000 GB, not {max_gb}.")
         self.max_bytes = int(max_gb * 1e9)
-        self._written = 0
+        self._written = self.max_bytes  # so that the first write tidies up after earlier runs
+        self._has_warned = False
 
     def get(self, key: str) -> Any:
         """The value, or None if it is absent or damaged."""
@@ -57,7 +61,9 @@ class Cache:
                 Path(name).unlink(missing_ok=True)
         except Exception as error:
             cause = error.strerror if isinstance(error, OSError) else error
-            warnings.warn(f"Some work was not cached in {self.folder}: {cause}", stacklevel=1)
+            if not self._has_warned:
+                warnings.warn(f"Some work was not cached in {self.folder}: {cause}", stacklevel=1)
+            self._has_warned = True
             return
         self._written += len(content)
         if self._written > self.max_bytes / 10:
@@ -70,6 +76,10 @@ class Cache:
 
     def trim(self, max_bytes: int | None = None) -> None:
         """Delete entries until the rest fit. Other files in the folder are never touched."""
+        for path in self.folder.glob(f"partial-*{_SUFFIX}"):
+            with suppress(OSError):  # what a killed process was writing
+                if path.stat().st_mtime < time.time() - 600:
+                    path.unlink()
         room, self._written = self.max_bytes if max_bytes is None else max_bytes, 0
         for _, size, path in sorted(self._entries(), reverse=True):
             if (room := room - size) <= 0:

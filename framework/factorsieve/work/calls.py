@@ -11,6 +11,7 @@ import pandas as pd
 from factorsieve.contracts.component import Component
 from factorsieve.errors import InputError, PluginError
 from factorsieve.repairs import Repair, collected_repairs
+from factorsieve.work.plugin_warnings import recorded_warnings
 
 
 class Caller:
@@ -24,6 +25,7 @@ class Caller:
         self.seed = seed
         self.repairs = repairs
         self._settings = component.statistical_settings()
+        self._warned: set[str] = set()
 
     def rng(self, date: pd.Timestamp) -> np.random.Generator:
         """Random numbers that depend on the seed, the component's settings and the date alone."""
@@ -41,12 +43,17 @@ class Caller:
     def collecting(self, date: pd.Timestamp) -> Iterator[list[tuple[str, int]]]:
         """As `on`, but hand over the repairs, to be recorded whenever the work is used."""
         try:
-            with collected_repairs() as repairs:
+            with collected_repairs() as repairs, recorded_warnings(self._warned):
                 yield repairs
         except InputError as error:
             raise InputError(f"{self._where(date)}: {error}") from error.__cause__
         except PluginError as error:
             raise PluginError(f"{self._where(date)}: {error}") from error.__cause__
+        except MemoryError as error:
+            raise InputError(
+                f"{self._where(date)} ran out of memory. Lower its sizes, or narrow the universe "
+                f"or the window. {error}".strip()
+            ) from error
         except Exception as error:
             message = f"{self._where(date)} raised {type(error).__name__}: {error}"
             raise PluginError(message) from error

@@ -12,6 +12,7 @@ from factorsieve.contracts.answers import factors_of
 from factorsieve.contracts.kinds import Model
 from factorsieve.data.panel import Panel
 from factorsieve.work.feeds import FactorFeed, ForecastFeed
+from factorsieve.work.keys import Identity
 from factorsieve.work.tasks import Done, Fitting, Forecasting, fit_remotely, forecast_remotely
 
 
@@ -31,7 +32,11 @@ def _same(panel: Panel) -> Panel:
 
 
 class Dispatcher:
-    """Submits each piece of work as soon as what it needs has arrived, unless it is cached."""
+    """Submits each piece of work as soon as what it needs has arrived, unless it is cached.
+
+    An executor whose `is_remote` is true has its work cached under its workers' libraries and
+    hardware, and not this machine's. What a worker of another sort does is never cached.
+    """
 
     def __init__(self, executor: Executor, feeds: Iterable[FactorFeed]) -> None:
         self.executor = executor
@@ -43,6 +48,8 @@ class Dispatcher:
         for feed in self._feeds:
             for each in (feed, *feed.forecast_feeds):
                 each.wait = self.wait
+                if each.is_cached and getattr(self.executor, "is_remote", False):
+                    each.maker = self.executor.submit(Identity, each.component).result()
             for fitting in list(feed.fittings.values())[: 1 if feed.chained else None]:
                 self._fit(feed, fitting, None)
         return self
@@ -66,7 +73,8 @@ class Dispatcher:
         else:
             if (panel := self._panels.get(id(feed.panel))) is None:
                 panel = self._panels[id(feed.panel)] = shared(self.executor, feed.panel)
-            future = self.executor.submit(fit_remotely, fitting, panel, previous)
+            signed = bool(feed.identity)
+            future = self.executor.submit(fit_remotely, fitting, panel, previous, signed)
             self._pending[future] = lambda done: self._fitted(feed, fitting, feed.keep(key, done))
 
     def _fitted(self, feed: FactorFeed, fitting: Fitting, done: Done) -> None:
@@ -91,7 +99,7 @@ class Dispatcher:
         self, feed: ForecastFeed, histories: dict[int, tuple[pd.Timestamp, pd.DataFrame]]
     ) -> None:
         block = Forecasting(feed.forecaster, feed.caller, *histories[min(histories)])
-        keys = {t: partial(feed.key, block, *shown) for t, shown in histories.items()}
+        keys = {t: partial(feed.key, block, *each) for t, each in histories.items()}
         for t, key in keys.items():
             if done := feed.cached(key):
                 feed.arrived[t] = done
@@ -102,5 +110,6 @@ class Dispatcher:
                 feed.arrived[t] = feed.keep(keys[t], done)
 
         if histories:
-            future = self.executor.submit(forecast_remotely, block, list(histories.values()))
+            shown, signed = list(histories.values()), bool(feed.identity)
+            future = self.executor.submit(forecast_remotely, block, shown, signed)
             self._pending[future] = arrive

@@ -17,7 +17,7 @@ from factorsieve.data.panel import Panel
 from factorsieve.data.timeline import Timeline
 from factorsieve.work.cache import Cache
 from factorsieve.work.calls import Caller
-from factorsieve.work.keys import digest, identity
+from factorsieve.work.keys import Identity, digest
 from factorsieve.work.scorecard import Scorecard
 from factorsieve.work.tasks import Done, Fitting, Forecasting
 
@@ -30,13 +30,17 @@ class Feed:
         self.arrived: dict[int, Done] = {}
         self.wait: Callable[[], None] | None = None
         """Set where an executor does the work: returns once more of it has arrived."""
-        self._component, self._cache = component, cache
+        self.component, self._cache, self.is_cached = component, cache, cache is not None
+
+    @cached_property
+    def maker(self) -> Identity | None:
+        """What does the work, if there is a cache. A dispatcher may set a worker's."""
+        return Identity(self.component) if self._cache else None
 
     @cached_property
     def identity(self) -> str | None:
         """None unless its work is cached."""
-        found = identity(self._component) if self._cache else None
-        return found and digest(found, self.caller.seed)
+        return digest(self.maker.key, self.caller.seed) if self.maker and self.maker.key else None
 
     def cached(self, key: Callable[[], str]) -> Done | None:
         """Earlier work with that key."""
@@ -44,9 +48,11 @@ class Feed:
         return found
 
     def keep(self, key: Callable[[], str], done: Done) -> Done:
-        """Cache the work under that key."""
-        if self._cache and self.identity:
-            self._cache.put(key(), done)
+        """Cache the work under that key, unless something else made it than the key describes."""
+        if self._cache and self.maker and self.identity:
+            here = done.maker is None
+            if self.maker.still_holds() if here else done.maker == self.maker.key:
+                self._cache.put(key(), done)
         return done
 
     def _take(

@@ -1,19 +1,18 @@
 """The units of work that are cached and handed to an executor: fits and blocks of forecasts."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, NamedTuple
 
 import pandas as pd
-from threadpoolctl import ThreadpoolController
 
 from factorsieve.contracts.forecast import checked_forecast
 from factorsieve.contracts.kinds import Forecaster, Generator, Model, Predictor
 from factorsieve.data.panel import Panel
 from factorsieve.data.timeline import Timeline
 from factorsieve.work.calls import Caller
+from factorsieve.work.keys import Identity
+from factorsieve.work.threads import one_blas_thread
 
 
 class Done(NamedTuple):
@@ -21,6 +20,8 @@ class Done(NamedTuple):
 
     value: Any
     repairs: list[tuple[str, int]]
+    maker: str | None = None
+    """The key of the worker's `Identity`, or "" if it has none. None unless a worker did it."""
 
 
 class Fitting(NamedTuple):
@@ -56,44 +57,43 @@ class Forecasting:
         if self._trained is None:
             with self.caller.collecting(self.refit_date) as repairs:
                 rng = self.caller.rng(self.refit_date)
-                predictor = self.forecaster.train(self.refit_history.copy(deep=False), rng)
+                predictor = self.forecaster.train(with_frequency(self.refit_history), rng)
                 self._trained = Done(predictor, repairs)
         trained: Predictor = self._trained.value
         with self.caller.collecting(date) as repairs:
             if date == self.refit_date:
                 repairs += self._trained.repairs
-            answer = trained.forecast(history.copy(deep=False), self.caller.rng(date))
+            answer = trained.forecast(with_frequency(history), self.caller.rng(date))
             return Done(checked_forecast(answer, history.columns), repairs)
 
 
-def fit_remotely(fitting: Fitting, panel: Callable[[], Panel], previous: Model | None) -> Done:
+def with_frequency(history: pd.DataFrame) -> pd.DataFrame:
+    """A copy whose index has its `freq`, as time-series libraries want, if the dates are regular."""
+    copy = history.copy(deep=False)
+    copy.index = pd.DatetimeIndex(history.index, freq="infer")
+    return copy
+
+
+def fit_remotely(
+    fitting: Fitting, panel: Callable[[], Panel], previous: Model | None, signed: bool
+) -> Done:
     """A task for a worker."""
+    maker = Identity(fitting.generator) if signed else None
     with one_blas_thread():
-        return fitting(panel(), previous)
+        return fitting(panel(), previous)._replace(maker=_signature(maker))
 
 
 def forecast_remotely(
-    forecasting: Forecasting, histories: Sequence[tuple[pd.Timestamp, pd.DataFrame]]
+    forecasting: Forecasting, histories: Sequence[tuple[pd.Timestamp, pd.DataFrame]], signed: bool
 ) -> list[Done]:
     """A task for a worker."""
     forecasting = replace(forecasting)
+    maker = Identity(forecasting.forecaster) if signed else None
     with one_blas_thread():
-        return [forecasting(date, history) for date, history in histories]
+        results = [forecasting(date, history) for date, history in histories]
+    signature = _signature(maker)
+    return [done._replace(maker=signature) for done in results]
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """LAPACK's last digits depend on its thread count, and results must not depend on the workers.
-
-    The loop's matrices are too small to gain from threads, and idle ones would spin against
-    PyTorch's.
-    """
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        yield
-
-
-@cache
-def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own, which must be loaded to be found)
-
-    return ThreadpoolController()
+def _signature(maker: Identity | None) -> str:
+    return maker.key if maker and maker.key and maker.still_holds() else ""

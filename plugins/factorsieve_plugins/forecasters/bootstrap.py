@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from factorsieve import Floats, Forecast, Forecaster
 from factorsieve_plugins.forecasters.levels import Levels
@@ -17,7 +17,7 @@ class Bootstrap(Forecaster):
 
     predictive: ClassVar[bool] = False
 
-    resamples: PositiveInt = 1000
+    resamples: PositiveInt = Field(default=1000, le=100_000)
     levels: Levels = (0.05, 0.95)
 
     def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:

@@ -11,5 +11,7 @@ def _tidy(levels: tuple[float, ...]) -> tuple[float, ...]:
 
 
 Levels = Annotated[
-    tuple[Annotated[float, Field(gt=0, lt=1)], ...], Field(min_length=1), AfterValidator(_tidy)
+    tuple[Annotated[float, Field(gt=0, lt=1)], ...],
+    Field(min_length=1, max_length=999),
+    AfterValidator(_tidy),
 ]

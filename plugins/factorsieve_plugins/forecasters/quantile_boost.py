@@ -1,6 +1,6 @@
 """Quantile regression with gradient-boosted trees."""
 
-import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,7 +9,16 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from factorsieve import Floats, Forecast, Forecaster, Predictor, is_constant
+from factorsieve import (
+    Floats,
+    Forecast,
+    Forecaster,
+    InputError,
+    Panel,
+    Predictor,
+    is_constant,
+    usable_cores,
+)
 from factorsieve_plugins.forecasters.features import Peers, features
 from factorsieve_plugins.forecasters.levels import Levels
 
@@ -23,10 +32,10 @@ class QuantileBoost(Forecaster):
     pooled: bool = True
     """One model for all standardised factors, trained at each refit. False is the paper's
     scheme: a model per factor, trained on every date."""
-    trees: PositiveInt = 50
+    trees: PositiveInt = Field(default=50, le=10_000)
     depth: int = Field(default=3, ge=1, le=16)
     learning_rate: PositiveFloat = 0.05
-    bins: int = Field(default=63, ge=2)
+    bins: int = Field(default=63, ge=2, le=65_535)
     """The most values that a feature is split among. LightGBM's own 255 take twice as long."""
     levels: Levels = (0.05, 0.5, 0.95)
     """The centre is the median, which is fitted whether or not it is listed."""
@@ -34,6 +43,16 @@ class QuantileBoost(Forecaster):
     @property
     def min_periods(self) -> int:
         return 12
+
+    def check(self, panel: Panel) -> None:
+        # Only macOS can lack a library that LightGBM needs, and loading it slows a cached run.
+        if sys.platform == "darwin":
+            try:
+                import lightgbm  # noqa: F401
+            except OSError as error:
+                raise InputError(
+                    f"LightGBM cannot be loaded ({error}). It needs OpenMP: brew install libomp"
+                ) from None
 
     def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:
         if self.pooled:
@@ -45,7 +64,7 @@ class QuantileBoost(Forecaster):
             return _predict(self._boost(table[:-1, k], values[1:, k]), table[-1:, k])
 
         # The fits are too small for LightGBM's own threads, but it releases the interpreter.
-        with ThreadPoolExecutor(_threads()) as pool:
+        with ThreadPoolExecutor(usable_cores()) as pool:
             quantiles = np.hstack(list(pool.map(predict, range(values.shape[1]))))
         return self.labelled(quantiles, history.columns)
 
@@ -119,7 +138,3 @@ def _standardise(values: Floats, mean: Floats, deviation: Floats) -> Floats:
 
 def _predict(boosters: list["Booster"], table: Floats) -> Floats:
     return np.array([booster.predict(table, num_threads=1) for booster in boosters])
-
-
-def _threads() -> int:
-    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or os.cpu_count() or 1)

@@ -1,20 +1,22 @@
 """Huynh and Lenhard's choice among settings, by the variance of a portfolio on held-out periods."""
 
 import hashlib
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
-from factorsieve import Floats, Model, Panel, record_repair
+from factorsieve import Floats, InputError, Model, Panel, record_repair
 from factorsieve_plugins.generators.encoding import EncodedModel, Encoding
 from factorsieve_plugins.generators.window import OnReturns, Window, moves, usable_window
 from factorsieve_plugins.solvers.minimum_variance import low_rank_minimum_variance
 
 Point = TypeVar("Point")
+_MOST_SETTINGS = 3000
 
 
 class Trials(NamedTuple, Generic[Point]):
@@ -36,12 +38,6 @@ class Choice(NamedTuple):
     epochs: int | None
 
 
-# One training gives the choice under both constraints. The one that was not asked for waits
-# here, under a digest of all that it depends on, for a generator that differs only in that.
-_SPARE_CHOICES: dict[tuple[bytes, bool], Choice] = {}
-_MOST_SPARE = 4096
-
-
 class Tuned(OnReturns, Generic[Point]):
     """Fits each setting of a grid on the older periods, and the best one again on them all."""
 
@@ -53,6 +49,15 @@ class Tuned(OnReturns, Generic[Point]):
     """The latest periods, held out to choose a setting. By default a fifth of the window."""
     long_only: bool = False
     """Judge a setting by its long-only portfolio (GMV⁺) and not by its free one (GMV)."""
+
+    @model_validator(mode="after")
+    def _grid_is_affordable(self) -> Self:
+        axes = [value for value in dict(self).values() if isinstance(value, tuple)]
+        if (count := math.prod(map(len, axes)) * getattr(self, "seeds", 1)) > _MOST_SETTINGS:
+            raise InputError(
+                f"Its lists make {count:,} fits a window; the limit is {_MOST_SETTINGS:,}."
+            )
+        return self
 
     @property
     @abstractmethod
@@ -83,21 +88,26 @@ class Tuned(OnReturns, Generic[Point]):
             Trials(window, window.returns[:0], self.grid, int(rng.integers(2**62)))
             for window, rng in zip(windows, rngs, strict=True)
         ]
-        fits = zip(windows, panels, self.encode(self.finalists(whole)), strict=True)
+        finalists = self.finalists(whole, [panel.memo(panel.date) for panel in panels])
+        fits = zip(windows, panels, self.encode(finalists), strict=True)
         return [self.model(window, panel.date, encodings) for window, panel, encodings in fits]
 
-    def finalists(self, whole: list[Trials[Point]]) -> list[Trials[Point]]:
-        """Narrow each window's settings down to the one that validates best."""
-        keys = [self._digest(trials) for trials in whole]
-        choices = [_SPARE_CHOICES.pop((key, self.long_only), None) for key in keys]
+    def finalists(
+        self, whole: list[Trials[Point]], memos: Sequence[dict[Any, Any]]
+    ) -> list[Trials[Point]]:
+        """Narrow each window's settings down to the one that validates best.
+
+        One training gives the choice under both constraints. The one that was not asked for waits
+        in the window's memo, for a generator that differs only in that.
+        """
+        keys = [(type(self), self._digest(trials)) for trials in whole]
+        choices = [m.pop((key, self.long_only), None) for m, key in zip(memos, keys, strict=True)]
         splits = [self._split(trials) for trials in whole]
         pending = {i: split for i, split in enumerate(splits) if split and not choices[i]}
         encoded = self.encode(list(pending.values()))
         for (i, split), encodings in zip(pending.items(), encoded, strict=True):
             choices[i], spare = best_settings(split, encodings, self.long_only)
-            _SPARE_CHOICES[keys[i], not self.long_only] = spare
-        for stale in list(_SPARE_CHOICES)[:-_MOST_SPARE]:
-            _SPARE_CHOICES.pop(stale, None)
+            memos[i][keys[i], not self.long_only] = spare
         record_repair("no asset could validate, so the first setting was taken", splits.count(None))
         return [
             trials._replace(settings=[trials.settings[choice.position]], epochs=choice.epochs)

@@ -1,10 +1,8 @@
 """Instrumented principal components, of Kelly, Pruitt and Su: r = ZΓf + residual."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -37,17 +35,18 @@ class Moments(NamedTuple):
     """Zᵀr."""
 
 
-# A cross-section lives as long as its panel, and is followed by the same returns in every cut.
-_MOMENTS: WeakKeyDictionary[CrossSection, Moments] = WeakKeyDictionary()
+def moments_of(panel: Panel) -> list[Moments]:
+    """Those of each of its periods."""
+    return [_moments(period, panel.memo(period.date)) for period in panel.periods]
 
 
-def moments_of(period: Period) -> Moments:
-    if period.section not in _MOMENTS:
+def _moments(period: Period, memo: dict[Any, Moments]) -> Moments:
+    if Moments not in memo:
         z = period.section.ranked.astype(np.float64)
         gram, missing = z.T @ z, z[np.isnan(period.returns)]
         earned = gram - missing.T @ missing if len(missing) else gram
-        _MOMENTS[period.section] = Moments(gram, earned, np.nan_to_num(period.returns) @ z)
-    return _MOMENTS[period.section]
+        memo[Moments] = Moments(gram, earned, np.nan_to_num(period.returns) @ z)
+    return memo[Moments]
 
 
 @dataclass(frozen=True)
@@ -57,8 +56,8 @@ class IPCAModel:
     gamma: pd.DataFrame
     """Γ, the characteristics and the constant × factors."""
 
-    def history(self, periods: Sequence[Period]) -> Floats:
-        gamma, moments = self.gamma.to_numpy(), [moments_of(period) for period in periods]
+    def history(self, panel: Panel) -> Floats:
+        gamma, moments = self.gamma.to_numpy(), moments_of(panel)
         grams = np.array([gamma.T @ each.listed @ gamma for each in moments])
         return _solved(grams, np.array([each.products for each in moments]) @ gamma)
 
@@ -72,7 +71,7 @@ class IPCAModel:
     def factors(self, panel: Panel) -> Factors:
         periods, section, names = panel.periods, panel.section, self.gamma.columns
         dates = pd.DatetimeIndex([period.date for period in periods], name=panel.dates.name)
-        returns = pd.DataFrame(self.history(periods), dates, names)
+        returns = pd.DataFrame(self.history(panel), dates, names)
 
         @cache
         def loadings() -> pd.DataFrame:
@@ -95,6 +94,7 @@ class IPCA(Generator):
     constant: bool = True
     """Let the loadings depend on a constant as well."""
     max_iterations: PositiveInt = 500
+    """The most rounds of alternating least squares."""
     tolerance: PositiveFloat = 1e-8
     """Stop once an iteration raises the explained sum of squares by less than this share."""
 
@@ -111,10 +111,10 @@ class IPCA(Generator):
         Managed(ridge=0).check(panel)
 
     def fit(self, panel: Panel, previous: Any, rng: np.random.Generator) -> IPCAModel:
-        periods, columns = panel.periods, panel.section.columns
+        moments, columns = moments_of(panel), panel.section.columns
         used = len(columns) - (not self.constant)
-        grams = np.array([moments_of(period).earned[:used, :used] for period in periods])
-        products = np.array([moments_of(period).products[:used] for period in periods])
+        grams = np.array([each.earned[:used, :used] for each in moments])
+        products = np.array([each.products[:used] for each in moments])
         if not products.any():
             raise InputError("no characteristic varies among assets that have returns. Add some.")
         basis = whitening(grams.mean(axis=0), 1e-10)
@@ -125,7 +125,7 @@ class IPCA(Generator):
 
         gamma = np.zeros((len(columns), rotation.shape[1]))
         gamma[:used] = np.linalg.qr(basis @ rotation)[0]
-        history = IPCAModel(pd.DataFrame(gamma)).history(periods)
+        history = IPCAModel(pd.DataFrame(gamma)).history(panel)
         # As in the paper: Γ has orthogonal columns, and the factors come largest first.
         axes = np.linalg.svd(history, full_matrices=False)[2].T
         gamma = gamma @ axes

@@ -34,6 +34,7 @@ class SparsePCA(Tuned[float]):
     alphas: tuple[NonNegativeFloat, ...] = Field(_ALPHAS, min_length=1)
     """The L1 penalties to choose among, on the scale of scikit-learn's `SparsePCA`."""
     max_iterations: PositiveInt = 1000
+    """The most rounds of updating the codes and the components in turn."""
     tolerance: PositiveFloat = 1e-8
     """Stop once an iteration lowers the objective by less than this share."""
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
-from factorsieve import Forecast, Forecaster, InputError, Panel, files_state
+from factorsieve import Forecast, Forecaster, InputError, Panel
 from factorsieve_plugins.forecasters.chronos.weights import ModelFiles, model_files
 from factorsieve_plugins.forecasters.levels import Levels
 from factorsieve_plugins.pytorch.devices import OnDevice
@@ -29,7 +29,7 @@ class Chronos(OnDevice, Forecaster):
         self._files()
 
     def external_state(self) -> object:
-        return files_state(self._files().folder)
+        return super().external_state(), self._files().state
 
     def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:
         from factorsieve_plugins.forecasters.chronos.pipeline import load

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from factorsieve import Floats
+from factorsieve import Floats, InputError
 from factorsieve_plugins.forecasters.chronos.bolt import Bolt
 from factorsieve_plugins.forecasters.chronos.weights import ModelFiles, unloadable
 from factorsieve_plugins.pytorch.memory import affordable, within_memory
@@ -19,6 +19,13 @@ def load(files: ModelFiles, device: torch.device, dtype: torch.dtype) -> Callabl
     """A function from series × periods to levels × series, each forecast from its own past."""
     try:
         model = (Bolt if files.is_bolt else _chronos_2)(files.folder, device, dtype)
+    except torch.OutOfMemoryError:
+        raise InputError(
+            "the GPU has too little free memory for the model. Free some, choose a smaller model, "
+            "or set device = 'cpu'."
+        ) from None
+    except MemoryError:
+        raise
     except Exception as error:
         raise unloadable(files.folder, error) from None
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, product
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from factorsieve import Floats, Model, Panel, record_repair
 from factorsieve_plugins.generators.autoencoders.layers import Setting, Task, Trained, apply_layers
@@ -17,7 +17,7 @@ from factorsieve_plugins.generators.window import Window
 from factorsieve_plugins.pytorch.devices import OnDevice
 
 Penalties = Annotated[tuple[NonNegativeFloat, ...], Field(min_length=1)]
-Depths = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
+Depths = Annotated[tuple[Annotated[int, Field(ge=0, le=16)], ...], Field(min_length=1)]
 Shares = Annotated[tuple[Annotated[float, Field(ge=0, lt=1)], ...], Field(min_length=1)]
 
 
@@ -57,10 +57,11 @@ class Autoencoder(OnDevice, Tuned[Setting]):
 
     average: bool = False
     """Train every setting on the whole window and average them, instead of choosing one."""
-    seeds: PositiveInt = 1
+    seeds: PositiveInt = Field(default=1, le=100)
     """Networks for each setting, from different starting points."""
     learning_rate: PositiveFloat = 0.005
-    max_epochs: PositiveInt | None = None
+    """Adam's step size."""
+    max_epochs: PositiveInt | None = Field(default=None, le=100_000)
     """By default 3,500 when choosing. When averaging, nothing stops earlier, and it is 200."""
     patience: PositiveInt = 300
     """When choosing, a network stops after this many epochs without a lower validation error."""
@@ -79,8 +80,10 @@ class Autoencoder(OnDevice, Tuned[Setting]):
         """From returns to what the network reconstructs."""
         return Standardiser(window.mean, window.deviation)
 
-    def finalists(self, whole: list[Trials[Setting]]) -> list[Trials[Setting]]:
-        return whole if self.average else super().finalists(whole)
+    def finalists(
+        self, whole: list[Trials[Setting]], memos: Sequence[dict[Any, Any]]
+    ) -> list[Trials[Setting]]:
+        return whole if self.average else super().finalists(whole, memos)
 
     def encode(self, trials: Sequence[Trials[Setting]]) -> list[list[Encoding]]:
         from factorsieve_plugins.generators.autoencoders.batches import Trainer

@@ -41,6 +41,11 @@ class Architecture:
         encoder = self.factors, 0 if self.solves else self.inputs
         return [encoder, (self.hidden[0], self.inputs), *later]
 
+    def bytes_needed(self, experts: int) -> int:
+        """Roughly: Adam's copies of the parameters, and the matrices that pool the experts."""
+        pooling = (experts * self.factors) ** 2 if self.solves else experts * self.factors**2
+        return 40 * experts * sum(map(math.prod, self.shapes)) + 32 * pooling
+
     def blocks(self, stack: _Stack) -> list[_Stack]:
         """Views of experts × parameters, each as experts × outputs × inputs."""
         blocks, start = [], 0

@@ -1,17 +1,19 @@
 """The conditional autoencoder of Gu, Kelly and Xiu, as scaled by Engel et al."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from factorsieve import InputError, Panel, record_repair
+from factorsieve import InputError, Panel, check_memory, record_repair
 from factorsieve_plugins.generators.cae.experts import Architecture, Experts
 from factorsieve_plugins.generators.cae.solved import SolvedModel
 from factorsieve_plugins.generators.managed import ManagedModel, OnManagedPortfolios
 from factorsieve_plugins.generators.normalisation import numbered
 from factorsieve_plugins.pytorch.devices import OnDevice
+
+Width = Annotated[int, Field(gt=0, le=4096)]
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,12 @@ class CAEModel(ManagedModel):
 class CAE(OnDevice, OnManagedPortfolios):
     """Conditional autoencoder: loadings are a network of the characteristics."""
 
-    factors: PositiveInt | None = None
+    factors: PositiveInt | None = Field(default=None, le=1000)
     """K. By default one for each managed portfolio, so that none is lost, or with factors from
     the loadings, one for each unit of the last layer. The paper has 50."""
-    experts: PositiveInt = 8
+    experts: PositiveInt = Field(default=8, le=1000)
     """Networks trained from different starting points. The paper has 50."""
-    hidden: tuple[PositiveInt, ...] = Field(default=(32, 16), min_length=1)
+    hidden: tuple[Width, ...] = Field(default=(32, 16), min_length=1, max_length=16)
     """The widths of the loading network's ReLU layers."""
     factors_from: Literal["managed", "loadings"] = "managed"
     """The paper's factors are linear in the managed portfolios. With `loadings`, each period's
@@ -40,9 +42,10 @@ class CAE(OnDevice, OnManagedPortfolios):
     """Keep a moving average of Adam's steps instead of the last. The paper does not."""
     l1: float = Field(default=1e-6, ge=0)
     """For monthly returns; at other frequencies it scales as variance does. The paper has 1e-5."""
-    batch_size: PositiveInt | None = None
+    batch_size: PositiveInt | None = Field(default=None, le=10**9)
     """Rows in a step. By default a fiftieth of the training rows, within 1,024 to 10,000."""
-    max_epochs: PositiveInt = 200
+    max_epochs: PositiveInt = Field(default=200, le=100_000)
+    """The most passes through the training rows."""
     patience: PositiveInt = 5
     """An expert stops after this many checks without a lower validation error."""
     tolerance: float = Field(default=2e-4, ge=0, lt=1)
@@ -51,7 +54,7 @@ class CAE(OnDevice, OnManagedPortfolios):
     """The latest periods, held out for stopping. By default a fifth of them, up to 12 years."""
     warm_start: bool = True
     """Start each refit from the last."""
-    warm_rows: PositiveInt | None = 100_000
+    warm_rows: PositiveInt | None = Field(default=100_000, le=10**9)
     """A warm start has little to learn, so it is checked after at most this many rows, on half as
     many validation rows. None checks it as a cold start is: after each epoch, on them all."""
 
@@ -66,6 +69,15 @@ class CAE(OnDevice, OnManagedPortfolios):
     def check(self, panel: Panel) -> None:
         super().check(panel)
         self.check_device()
+        check_memory(
+            self._architecture(panel).bytes_needed(self.experts),
+            "Lower 'experts', 'factors' or 'hidden'.",
+        )
+
+    def _architecture(self, panel: Panel) -> Architecture:
+        solves, inputs = self.factors_from == "loadings", len(panel.section.columns)
+        count = self.factors or (self.hidden[-1] if solves else inputs)
+        return Architecture(inputs, self.hidden, count, solves)
 
     def fit(
         self, panel: Panel, previous: CAEModel | SolvedModel | None, rng: np.random.Generator
@@ -85,11 +97,7 @@ class CAE(OnDevice, OnManagedPortfolios):
         encoded = managed[:, :0] if solves else managed
         check_rows = self.warm_rows if previous else None
 
-        def tiles(part: slice, most_rows: int | None = None) -> Tiles:
-            return Tiles.of(periods[part], encoded[part], rng, *self.placement(), most_rows)
-
-        count = self.factors or (self.hidden[-1] if solves else managed.shape[1])
-        architecture = Architecture(managed.shape[1], self.hidden, count, solves)
+        architecture = self._architecture(panel)
         trainer = Trainer(
             architecture,
             self.learning_rate,
@@ -104,9 +112,17 @@ class CAE(OnDevice, OnManagedPortfolios):
         warm = previous.exposures.parameters if previous else None
         start = architecture.initial(self.experts, rng) if warm is None else warm
         sample = (check_rows + 1) // 2 if check_rows else None
-        experts = within_memory(
-            lambda: trainer.fit(start, tiles(slice(split)), tiles(slice(split, None), sample), rng)
-        )
+        state = rng.bit_generator.state
+
+        def train() -> Experts:
+            rng.bit_generator.state = state  # so that a retry draws what the first try drew
+            training, validation = (
+                Tiles.of(periods[part], encoded[part], rng, *self.placement(), most_rows)
+                for part, most_rows in ((slice(split), None), (slice(split, None), sample))
+            )
+            return trainer.fit(start, training, validation, rng)
+
+        experts = within_memory(train)
         if warm is None:
             untrained = (experts.parameters == start).all(axis=1).sum()
             record_repair(
@@ -114,5 +130,6 @@ class CAE(OnDevice, OnManagedPortfolios):
             )
         if solves:
             return SolvedModel.of(experts, panel, self.shrinkage)
-        weights = self.normalised(panel, experts.aligned_encoder(managed), numbered(count))
+        names = numbered(architecture.factors)
+        weights = self.normalised(panel, experts.aligned_encoder(managed), names)
         return CAEModel(weights, self.ridge, self.shrinkage, experts)
