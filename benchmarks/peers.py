@@ -126,7 +126,7 @@ def ipca(study):
     test, peer = panel.periods[120:], IPCAModel(IPCAConfig(n_factors=5))
     theirs = timed(peer.fit, batch_of(past.periods))[0]
     ours, model = timed(IPCA(factors=5).fit, past, None, rng())
-    pairs = zip(test, model.history(test), strict=True)
+    pairs = zip(test, model.history(panel)[120:], strict=True)
     fitted = [period.section.ranked @ model.gamma.to_numpy() @ f for period, f in pairs]
     fits = r_squared(test, peer_predictions(peer.extract(batch_of(test)))), r_squared(test, fitted)
     show("IPCA, K = 5, 120 months", theirs, ours, "next year's R² {:.2%} and {:.2%}".format(*fits))

@@ -1,10 +1,12 @@
 """The `factorsieve` command. Exit codes: 0 done, 1 a check or a plugin failed, 2 bad input."""
 
 import argparse
+import io
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,9 +18,13 @@ from factorsieve_adapters.cli import commands
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and give its exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a console may have no Greek letters
+            stream.reconfigure(errors="backslashreplace")
     options = _parser().parse_args(arguments)
     try:
-        return int(options.command(options) or 0)
+        with _debugger() if options.pdb else nullcontext():
+            return int(options.command(options) or 0)
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
@@ -27,12 +33,29 @@ def main(arguments: Sequence[str] | None = None) -> int:
             traceback.print_exception(error.__cause__)
         print(f"error: {error}", file=sys.stderr)
         return 1
+    except MemoryError as error:
+        print(f"error: There is too little memory for these sizes. {error}", file=sys.stderr)
+        return 2
     except BrokenExecutor:
         print("error: A worker died, perhaps for lack of memory. Try fewer.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted. The same command carries on from what was cached.", file=sys.stderr)
         return 130
+
+
+@contextmanager
+def _debugger() -> Iterator[None]:
+    """Open the debugger where an error began, which for a plugin's is inside the plugin."""
+    try:
+        yield
+    except Exception as error:
+        import pdb
+
+        cause = error.__cause__ or error
+        traceback.print_exception(cause)
+        pdb.post_mortem(cause.__traceback__)
+        raise
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -45,21 +68,23 @@ def _parser() -> argparse.ArgumentParser:
     def command(function: Any, *groups: Callable[[argparse.ArgumentParser], None]) -> Any:
         name, text = function.__name__.replace("_", "-"), function.__doc__
         sub = subparsers.add_parser(name, help=text, description=text)
-        sub.set_defaults(command=function)
+        sub.set_defaults(command=function, pdb=False, progress=True)
         for group in groups:
             group(sub)
         return sub.add_argument
 
-    command(commands.demo)("--out", type=Path, metavar="DIR", help="a folder for the result")
-    command(commands.run, _file, _out, _evidence, _report, _cache, _workers)
+    command(commands.demo, _watching)(
+        "--out", type=Path, metavar="DIR", help="a folder for the result"
+    )
+    command(commands.run, _file, _out, _evidence, _report, _cache, _workers, _watching)
     command(commands.report, _report)("folder", type=Path, metavar="DIR", help="a saved result")
     command(commands.inspect, _file)(
         "--returns", type=Path, metavar="CSV", help="write the returns as a wide table"
     )
-    command(commands.audit, _file)(
+    command(commands.audit, _file, _watching)(
         "--cuts", type=int, default=3, metavar="N", help="dates to alter the data after (3)"
     )
-    command(commands.tune, _file, _out, _evidence, _cache, _workers)
+    command(commands.tune, _file, _out, _evidence, _cache, _workers, _watching)
 
     option = command(commands.combine, _out)
     option("folders", type=Path, nargs="+", metavar="DIR", help="saved results")
@@ -132,6 +157,15 @@ def _cache(parser: argparse.ArgumentParser) -> None:
         "your cache folder",
     )
     parser.add_argument("--cache-gb", type=float, default=5, metavar="GB", help="its cap (5)")
+
+
+def _watching(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-progress", dest="progress", action="store_false", help="show no progress bars"
+    )
+    parser.add_argument(
+        "--pdb", action="store_true", help="on an error, open the debugger where it was raised"
+    )
 
 
 def _workers(parser: argparse.ArgumentParser) -> None:

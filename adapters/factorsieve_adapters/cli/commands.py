@@ -20,6 +20,7 @@ from factorsieve.engine import Backtest
 from factorsieve.results import MANIFEST, add_files, as_text, check_output_folder
 from factorsieve_adapters.cli import scaffold, terminal
 from factorsieve_adapters.cli.demo import run_demo
+from factorsieve_adapters.cli.inputs import protect_inputs
 from factorsieve_adapters.cli.progress import ProgressBars
 from factorsieve_adapters.experiments.experiment import (
     Experiment,
@@ -44,7 +45,7 @@ def demo(options: Namespace) -> None:
     """Run the recommended strategies on a simulated market."""
     if options.out:
         check_output_folder(options.out, REPORT_FILES)
-    with ProgressBars() as bars:
+    with ProgressBars(options.progress) as bars:
         result = run_demo(terminal.say, [bars])
     _finish(result, options.out)
 
@@ -52,16 +53,21 @@ def demo(options: Namespace) -> None:
 def run(options: Namespace) -> None:
     """Run an experiment file and save its result."""
     experiment = _switched(options)
+    protect_inputs(options.out, [options.file, options.holdings, experiment])
     check_output_folder(options.out, REPORT_FILES)
     holdings = read_holdings(options.holdings) if options.holdings else None
     check_splits(options.split, experiment.backtest.get("start"), experiment.backtest.get("end"))
-    with _executor(options) as executor, ProgressBars() as bars:
+    with _executor(options) as executor, ProgressBars(options.progress) as bars:
         result = experiment.run(observers=[bars], cache=_cache(options), executor=executor)
     _finish(result, options.out, holdings, options.split)
 
 
 def report(options: Namespace) -> None:
     """Rewrite the report and the trades of a saved result."""
+    if options.holdings and options.holdings.resolve() in [
+        (options.folder / name).resolve() for name in REPORT_FILES
+    ]:
+        raise InputError(f"The report would replace {options.holdings}. Give --holdings a copy.")
     files = report_files(Result.load(options.folder), options.holdings, options.split)
     add_files(options.folder, files)
     terminal.say(f"Wrote {' and '.join(str(options.folder / name) for name in files)}")
@@ -78,7 +84,7 @@ def inspect(options: Namespace) -> None:
 def audit(options: Namespace) -> int:
     """Test that no decision of an experiment changes when later data does."""
     experiment = read_experiment(options.file, options.set)
-    with terminal.working("Rerunning on altered data"):
+    with terminal.working("Rerunning on altered data", options.progress):
         outcome = experiment.audit(options.cuts)
     terminal.say(str(outcome))
     return int(not outcome)
@@ -87,8 +93,9 @@ def audit(options: Namespace) -> int:
 def tune(options: Namespace) -> None:
     """Search an experiment file's [tune] space, and score the winner on held-back data."""
     experiment = _switched(options)
+    protect_inputs(options.out, [options.file, experiment], ["study.journal"])
     check_output_folder(options.out, (*_TUNING_FILES, *REPORT_FILES))
-    with _executor(options) as executor, ProgressBars() as bars:
+    with _executor(options) as executor, ProgressBars(options.progress) as bars:
         progress = partial(bars.count, "trials")
         found = experiment.tune(
             folder=options.out, cache=_cache(options), executor=executor, progress=progress
@@ -113,8 +120,7 @@ def tune(options: Namespace) -> None:
 def combine(options: Namespace) -> None:
     """Build an ensemble from saved results, without refitting."""
     check_output_folder(options.out, REPORT_FILES)
-    if any(options.out.resolve() == folder.resolve() for folder in options.folders):
-        raise InputError(f"--out {options.out} would replace a result that it is built from.")
+    protect_inputs(options.out, options.folders)
     results = {folder.as_posix(): Result.load(folder) for folder in options.folders}
     ensemble = {"combined": Ensemble(members=options.members, combiner=options.combiner)}
     _finish(factorsieve.combine(results, ensemble, cost_bps=options.cost_bps), options.out)
@@ -176,6 +182,8 @@ def _cache(options: Namespace) -> Cache | None:
 
 
 def _executor(options: Namespace) -> AbstractContextManager[Executor | None]:
+    if options.pdb:  # a worker's frames cannot be debugged
+        return nullcontext()
     if options.scheduler:
         return DaskWorkers(options.scheduler)
     return nullcontext() if options.workers in (None, 1) else LocalWorkers(options.workers)

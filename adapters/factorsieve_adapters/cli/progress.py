@@ -22,15 +22,16 @@ _MOST_BARS = 12
 class ProgressBars:
     """A bar per strategy on standard error. Use it as `with ProgressBars() as bars:`."""
 
-    def __init__(self) -> None:
+    def __init__(self, shown: bool = True) -> None:
         self._progress = Progress(
             TextColumn("{task.description}"),
             BarColumn(),
             MofNCompleteColumn(),
             TextColumn("{task.fields[date]}"),
             TimeElapsedColumn(),
-            console=Console(stderr=True),
+            console=Console(stderr=True, quiet=not shown),
             refresh_per_second=2,
+            disable=not shown,
         )
         self._tasks: dict[str, TaskID] = {}
 

@@ -15,6 +15,7 @@ from factorsieve import InputError, Result
 from factorsieve.contracts import KINDS, Entry, Registry
 
 _Columns = Mapping[str, tuple[str, str]]
+_MOST_REPAIRS = 30
 _METRICS = {
     "annual_return": ("return", "{:.1%}"),
     "volatility": ("volatility", "{:.1%}"),
@@ -48,9 +49,9 @@ def say(text: str) -> None:
     console().print(text, soft_wrap=True)
 
 
-def working(text: str) -> Status:
+def working(text: str, shown: bool = True) -> Status:
     """A spinner for the length of a `with` block."""
-    return Console(stderr=True).status(text, refresh_per_second=4)
+    return Console(stderr=True, quiet=not shown).status(text, refresh_per_second=4)
 
 
 def print_summary(result: Result) -> None:
@@ -79,8 +80,11 @@ def print_summary(result: Result) -> None:
         output.print(f"{len(dates)} periods are too few for these figures to mean much.")
     if len(result.repairs):
         output.print("Repairs and fallbacks, listed by date and strategy in run.json:")
-    for message, times in result.repairs.groupby("message")["times"].sum().items():
+    counts = result.repairs.groupby("message")["times"].sum()
+    for message, times in counts.nlargest(_MOST_REPAIRS).sort_index().items():
         output.print(f"{times:>9,}  {message}")
+    if len(counts) > _MOST_REPAIRS:
+        output.print(f"{'':9}  and {len(counts) - _MOST_REPAIRS:,} other sorts")
 
 
 def _by_strategy(values: pd.DataFrame, columns: _Columns) -> Table:
@@ -110,7 +114,7 @@ def print_plugin(entry: Entry) -> None:
     assert issubclass(cls, BaseModel)
     source = f"{cls.__module__}:{cls.__qualname__}"
     output.print(f"{entry.kind}/{entry.name}: {source}, from {entry.package} {entry.version}\n")
-    output.print(inspect.getdoc(cls))
+    output.print((inspect.getdoc(cls) or "").partition("\n\nParameters:")[0])
     table = Table("parameter", "default", "", box=box.SIMPLE_HEAD, pad_edge=False)
     for name, field in cls.model_fields.items():
         default = (

@@ -4,11 +4,12 @@ from factorsieve.contracts.component import components_in
 from factorsieve.contracts.description import describe_object
 from factorsieve.contracts.forecast import checked_forecast
 from factorsieve.contracts.hookspecs import KINDS
-from factorsieve.contracts.parameters import anchored
+from factorsieve.contracts.parameters import Contents, anchored
 from factorsieve.contracts.registry import Entry, Registry, hooks, installed
 
 __all__ = [
     "KINDS",
+    "Contents",
     "Entry",
     "Registry",
     "anchored",

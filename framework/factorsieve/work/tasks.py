@@ -68,7 +68,7 @@ class Forecasting:
 
 
 def with_frequency(history: pd.DataFrame) -> pd.DataFrame:
-    """A copy whose index has its `freq`, as time-series libraries want, if the dates are regular."""
+    """A copy whose index has its `freq`, for time-series libraries, if the dates are regular."""
     copy = history.copy(deep=False)
     copy.index = pd.DatetimeIndex(history.index, freq="infer")
     return copy

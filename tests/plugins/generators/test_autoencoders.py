@@ -246,7 +246,7 @@ def test_the_papers_covariance_is_reachable():
     whole = Trials(
         window, window.returns[:0], generator.grid, np.random.default_rng(0).integers(2**62)
     )
-    (task,) = generator.tasks(generator.finalists([whole])[0])
+    (task,) = generator.tasks(generator.finalists([whole], [{}])[0])
     *encoder, decoder = separate_network(task, np.inf, 0.03)[0]
     scores = ((table - table.mean()) / table.std()).to_numpy()
     code = scores
@@ -287,7 +287,7 @@ def test_the_setting_of_least_validation_variance_is_chosen(long_only, seed):
             tol=1e-12,
         ).x
         variances.append(weights @ validation @ weights)
-    (finalist,) = generator.finalists([whole])
+    (finalist,) = generator.finalists([whole], [{}])
     assert finalist.settings == [generator.grid[np.argmin(variances)]]
     assert finalist.epochs == encodings[np.argmin(variances)].epochs
 
