@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from factorsieve.arrays import Floats
-from factorsieve.contracts.component import Component
+from factorsieve.contracts.component import Component, components_in
 from factorsieve.contracts.kinds import Forecaster, Generator, Schedule
+from factorsieve.contracts.parameters import Contents
 from factorsieve.data.panel import Panel
 from factorsieve.data.timeline import Calendar, Every, Timeline
 from factorsieve.engine.account import Account
@@ -29,7 +30,7 @@ from factorsieve.work.cache import Cache
 from factorsieve.work.calls import Caller
 from factorsieve.work.dispatch import Dispatcher
 from factorsieve.work.feeds import FactorFeed, ForecastFeed
-from factorsieve.work.tasks import one_blas_thread
+from factorsieve.work.threads import one_blas_thread
 
 Strategies = Mapping[str, Strategy | Ensemble]
 
@@ -134,7 +135,7 @@ class Plan:
         model = self.settings.cost_model
         caller = Caller(model, list(map(str, self.strategies)), self.settings.seed, self.repairs)
         with caller.on(self.market.dates[self.times[0]]):
-            model.check(self.panel._cut(self.times[0], None, None))
+            _check_all(model, self.panel._cut(self.times[0], None, None))
         return Tariff(model, self.settings.capital, self.panel, caller)
 
     def _calendar(self, every: Every) -> Calendar:
@@ -181,7 +182,7 @@ class Plan:
     def _factor_feed(
         self, generator: Generator, panel: Panel, timeline: Timeline, caller: Caller
     ) -> FactorFeed:
-        key = id(panel), repr(timeline), caller.seed, *_key(generator)
+        key = id(panel), repr(timeline), caller.seed, Contents(generator).sharing_key
         if key in self.feeds:
             self.feeds[key].caller.strategies += caller.strategies
         else:
@@ -196,7 +197,7 @@ class Plan:
         self, forecaster: Forecaster, factors: FactorFeed, caller: Caller
     ) -> ForecastFeed:
         for feed in factors.forecast_feeds:
-            if _key(feed.forecaster) == _key(forecaster):
+            if Contents(feed.forecaster).sharing_key == Contents(forecaster).sharing_key:
                 feed.caller.strategies += caller.strategies
                 return feed
         feed = ForecastFeed(forecaster, caller, self.cache, factors.timeline)
@@ -220,7 +221,7 @@ class Plan:
                 "Loosen its rules or start later."
             )
         for part in strategy.components:
-            needed = getattr(part, "min_periods", 0)
+            needed = max(getattr(each, "min_periods", 0) for each in components_in(part))
             with callers[part.kind].on(past.date):
                 if timeline.window and timeline.window < needed:
                     raise InputError(f"it needs a window of {needed}, not {timeline.window}.")
@@ -229,7 +230,7 @@ class Plan:
                         f"too little history. It needs {needed} periods before the start and has "
                         f"{len(past.dates)}. Move start {needed - len(past.dates)} or more later."
                     )
-                part.check(past)
+                _check_all(part, past)
         if timeline.window and len(past.dates) < timeline.window:
             with callers["allocator"].on(past.date):
                 record_repair("the first windows are shorter than asked for, for lack of history")
@@ -248,7 +249,7 @@ class Plan:
         callers = {part.kind: self._caller(part, name) for part in ensemble.components}
         for part in ensemble.components:
             with callers[part.kind].on(self.market.dates[self.times[0]]):
-                part.check(self.panel._cut(self.times[0], None, None))
+                _check_all(part, self.panel._cut(self.times[0], None, None))
         caller = callers["combiner"]
         account = Account(self.exchange, self.tariff)
         desk = Desk(account, ensemble.trader, callers.get("trader", caller), limit)
@@ -268,8 +269,9 @@ class Plan:
             )
 
 
-def _key(component: Component) -> tuple[type, str]:
-    return type(component), component.model_dump_json()
+def _check_all(component: Component, past: Panel) -> None:
+    for part in components_in(component):
+        part.check(past)
 
 
 def _in_order(strategies: Strategies, given: list[str]) -> list[str]:

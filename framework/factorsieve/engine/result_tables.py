@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from factorsieve.contracts.component import Component
+from factorsieve.contracts.parameters import Contents
 from factorsieve.contracts.registry import installed
 from factorsieve.data.market import Market
 from factorsieve.engine.account_tables import account_tables
@@ -22,6 +24,7 @@ from factorsieve.results.control_tests import CONTROL_COLUMNS, IMPORTANCE_COLUMN
 from factorsieve.results.long_tables import joined, long_table, repair_table, stacked
 from factorsieve.results.result import Result
 from factorsieve.work.scorecard import COLUMNS
+from factorsieve.work.sources import modules_of
 
 _LIBRARIES = {
     "numpy": "numpy",
@@ -161,10 +164,14 @@ def _versions(plan: Plan) -> dict[str, str]:
     for package in ["factorsieve", *loaded]:
         with suppress(PackageNotFoundError):  # a library may be installed under another name
             versions[package] = _version(package)
-    for strategy in plan.strategies.values():
-        for component in strategy.components:
-            if entry := installed().entry_of(type(component)):
-                versions[entry.package] = entry.version
+    # The packages of nested components and wrapped estimators too.
+    contents = Contents([list(plan.strategies.values()), plan.settings])
+    for component in contents.of_type(Component):
+        if entry := installed().entry_of(type(component)):
+            versions[entry.package] = entry.version
+    for module in sorted(modules_of(contents) - _LIBRARIES.keys()):
+        if isinstance(found := getattr(sys.modules.get(module), "__version__", None), str):
+            versions.setdefault(module, found)
     return versions
 
 

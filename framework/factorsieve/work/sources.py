@@ -28,25 +28,38 @@ def source_digest(contents: Contents) -> str | None:
 
     None if some of that code has no file, or was edited after it may have been loaded.
     """
-    defining = set()
-    for code in contents.code:
-        for each in getattr(code, "__mro__", [code]):
-            if isinstance(each, type) and _is_made_at_run_time(each):
-                return None
-            module = getattr(each, "__name__" if isinstance(each, ModuleType) else "__module__", "")
-            defining.add((module or "builtins").partition(".")[0])
-    defining -= sys.stdlib_module_names
-    named = {
-        found[1] for text in contents.of_type(str) if (found := _IMPORT_STRING.fullmatch(text))
-    }
-    if {"__main__", "__mp_main__"} & (defining | named) or not all(map(_locations, defining)):
+    classes = [each for each in _ancestry(contents) if isinstance(each, type)]
+    defining, modules = _defining(contents), modules_of(contents)
+    if {"__main__", "__mp_main__"} & modules or any(map(_is_made_at_run_time, classes)):
+        return None
+    if not all(map(_locations, defining)):
         return None
     # An installed library is covered by the environment, but a plugin may be patched in place.
     own = {type(part).__module__.partition(".")[0] for part in contents.of_type(Component)}
     try:
-        return _digest(defining | named, own)
+        return _digest(modules, own)
     except OSError:
         return None
+
+
+def modules_of(contents: Contents) -> set[str]:
+    """The top-level modules of its code, and of any text in it that could be an import string."""
+    matches = map(_IMPORT_STRING.fullmatch, contents.of_type(str))
+    return (
+        _defining(contents) | {found[1] for found in matches if found}
+    ) - sys.stdlib_module_names
+
+
+def _defining(contents: Contents) -> set[str]:
+    names = (
+        getattr(each, "__name__" if isinstance(each, ModuleType) else "__module__", None)
+        for each in _ancestry(contents)
+    )
+    return {name.partition(".")[0] for name in names if name} - sys.stdlib_module_names
+
+
+def _ancestry(contents: Contents) -> list[object]:
+    return [each for code in contents.code for each in getattr(code, "__mro__", [code])]
 
 
 def _is_made_at_run_time(cls: type) -> bool:
