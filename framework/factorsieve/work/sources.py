@@ -15,6 +15,7 @@ from factorsieve.contracts.component import Component
 from factorsieve.contracts.parameters import Contents
 
 _STARTED = time.time()
+_STANDARD = sys.stdlib_module_names
 _WRITTEN_IN_C = 1 << 8  # the flag of an immutable type
 _IMPORT_STRING = re.compile(r"([A-Za-z_]\w*)(?:[.:][A-Za-z_]\w*)+")
 _IMPORTS = re.compile(
@@ -47,7 +48,7 @@ def modules_of(contents: Contents) -> set[str]:
     matches = map(_IMPORT_STRING.fullmatch, contents.of_type(str))
     return (
         _defining(contents) | {found[1] for found in matches if found}
-    ) - sys.stdlib_module_names
+    ) - _STANDARD
 
 
 def _defining(contents: Contents) -> set[str]:
@@ -55,7 +56,7 @@ def _defining(contents: Contents) -> set[str]:
         getattr(each, "__name__" if isinstance(each, ModuleType) else "__module__", None)
         for each in _ancestry(contents)
     )
-    return {name.partition(".")[0] for name in names if name} - sys.stdlib_module_names
+    return {name.partition(".")[0] for name in names if name} - _STANDARD
 
 
 def _ancestry(contents: Contents) -> list[object]:
@@ -73,7 +74,7 @@ def _is_made_at_run_time(cls: type) -> bool:
 
 
 def _digest(names: set[str], own: set[str]) -> str | None:
-    waiting, seen, digests = list(names), set(sys.stdlib_module_names), {}
+    waiting, seen, digests = list(names), set(_STANDARD), {}
     while waiting:
         if (name := waiting.pop()) in seen:
             continue
