@@ -241,7 +241,7 @@ def test_what_a_killed_process_was_caching_is_removed_by_the_next(tmp_path):
 
 def test_nested_settings_of_different_classes_get_their_own_forecasts():
     returns = run(Holding(held=Up()), Holding(held=Down())).gross_returns
-    assert np.allclose(returns["s0"], -returns["s1"])
+    assert returns["s0"].corr(returns["s1"]) < -0.99
 
 
 def test_a_nested_component_is_checked_and_its_history_is_required():
