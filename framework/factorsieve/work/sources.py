@@ -46,9 +46,7 @@ def source_digest(contents: Contents) -> str | None:
 def modules_of(contents: Contents) -> set[str]:
     """The top-level modules of its code, and of any text in it that could be an import string."""
     matches = map(_IMPORT_STRING.fullmatch, contents.of_type(str))
-    return (
-        _defining(contents) | {found[1] for found in matches if found}
-    ) - _STANDARD
+    return (_defining(contents) | {found[1] for found in matches if found}) - _STANDARD
 
 
 def _defining(contents: Contents) -> set[str]:
