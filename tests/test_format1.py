@@ -33,7 +33,7 @@ def test_a_result_opens_with_every_table_and_the_figures_that_it_was_saved_with(
     assert Result.load("again").returns.equals(result.returns)
 
 
-@pytest.mark.parametrize("folder", ["result"])
+@pytest.mark.parametrize("folder", ["result", "study"])
 def test_a_result_is_reported_on(folder):
     Path(folder, "report.html").unlink()
     assert main(["report", folder]) == 0

@@ -35,7 +35,11 @@ def to_skfolio(result: Result, name: str, *, gross: bool = False, excess: bool =
         "compounded": True,
     }
     portfolios = []
-    for decided, earned in zip(result.kappa.index, returns.index, strict=False):
+    # A period without returns has a decision and no row here, so positions cannot be counted off.
+    dates = returns.index.union(pd.DatetimeIndex([*result.calendar["date"], *held]).unique())
+    for decided, earned in zip(
+        dates[dates.get_indexer(returns.index) - 1], returns.index, strict=True
+    ):
         rows, rate = held.get(decided, positions[:0]), risk_free[earned]
         table = pd.DataFrame([[*rows["return"], rate]], [earned], [*rows["asset"], CASH])
         portfolio = skfolio.Portfolio(

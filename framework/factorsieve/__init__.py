@@ -2,7 +2,7 @@
 
 from factorsieve.arrays import Bools, Floats, Ints
 from factorsieve.contracts.component import Component, files_state
-from factorsieve.contracts.covariance import LowRankCovariance
+from factorsieve.contracts.covariance import LowRankCovariance, checked_covariance
 from factorsieve.contracts.factors import Factors, Part, is_constant
 from factorsieve.contracts.forecast import Forecast
 from factorsieve.contracts.hookspecs import hookimpl
@@ -84,6 +84,7 @@ __all__ = [
     "assemble_panel",
     "backtest",
     "check_memory",
+    "checked_covariance",
     "collected_repairs",
     "combine",
     "files_state",

@@ -68,7 +68,8 @@ def report(options: Namespace) -> None:
         (options.folder / name).resolve() for name in REPORT_FILES
     ]:
         raise InputError(f"The report would replace {options.holdings}. Give --holdings a copy.")
-    files = report_files(Result.load(options.folder), options.holdings, options.split)
+    splits = options.split or _held_back_from(options.folder)
+    files = report_files(Result.load(options.folder), options.holdings, splits)
     add_files(options.folder, files)
     terminal.say(f"Wrote {' and '.join(str(options.folder / name) for name in files)}")
 
@@ -109,6 +110,7 @@ def tune(options: Namespace) -> None:
         "deflated_sharpe": found.deflated_sharpe if found.deflated_sharpe >= 0 else None,
         "trials": len(found.trials),
         "looks": found.looks,
+        "held_back_from": f"{found.held_back_from:%F}",
     }
     trials = found.trials.map(as_text).to_csv(index=False, lineterminator="\n")
     texts = best.to_toml(), trials, json.dumps(summary, indent=1, default=str) + "\n"
@@ -160,6 +162,14 @@ def check(options: Namespace) -> int:
     for name, problem in findings:
         terminal.say(f"FAIL  {name}\n      {problem}" if problem else f"ok    {name}")
     return int(any(finding.problem for finding in findings))
+
+
+def _held_back_from(folder: Path) -> list[str]:
+    """Where a study's report parts the periods that were tuned on from the rest."""
+    try:
+        return [json.loads((folder / "tuning.json").read_text(encoding="utf-8"))["held_back_from"]]
+    except (OSError, ValueError, KeyError):
+        return []
 
 
 def _switched(options: Namespace) -> Experiment:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from factorsieve.checks.scenes import FACTORS, PERIODS_AFTER_FIT, Scene, plain_forecast
 from factorsieve.contracts.answers import checked_candidates, checked_selection, factors_of
-from factorsieve.contracts.covariance import LowRankCovariance
+from factorsieve.contracts.covariance import LowRankCovariance, checked_covariance
 from factorsieve.contracts.forecast import checked_forecast
 from factorsieve.contracts.kinds import (
     Allocator,
@@ -159,13 +159,10 @@ def _covariance(covariance: Covariance, scene: Scene, rng: _Rng, fast: bool) -> 
     given = factors if covariance.needs else NO_FACTORS
     with _watching():
         estimate = covariance.estimate(past, given, factors.names[[1, 4, 0]])
-    table = estimate.dense() if isinstance(estimate, LowRankCovariance) else estimate
-    values = finite_values(table, pd.DataFrame, "the covariance")
-    values = values[:, positions_of(table.index, table.columns, "the covariance's columns")]
+    checked = checked_covariance(estimate)
+    table = checked.dense() if isinstance(checked, LowRankCovariance) else checked
     if not table.index.isin(past.listed).all():
         raise PluginError("the covariance must be labelled with assets of panel.listed.")
-    if not np.allclose(values, values.T) or np.linalg.eigvalsh(values)[0] < -1e-9 * values.max():
-        raise PluginError("the covariance must be symmetric and positive semi-definite.")
     return {"covariance": table}
 
 

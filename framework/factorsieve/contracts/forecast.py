@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve.arrays import Floats, read_only
+from factorsieve.contracts.covariance import checked_matrix
 from factorsieve.contracts.labelled import finite_values, positions_of
 from factorsieve.contracts.track_record import TrackRecord
 from factorsieve.errors import PluginError
@@ -78,12 +79,7 @@ def checked_forecast(forecast: object, factors: pd.Index) -> Forecast:
 
 
 def _checked_covariance(table: pd.DataFrame, factors: pd.Index) -> pd.DataFrame:
-    values = finite_values(table, pd.DataFrame, "the covariance")
-    rows, columns = (positions_of(factors, axis, "the covariance") for axis in table.axes)
-    values = values[np.ix_(rows, columns)]
-    rounding = 1e-6 * np.abs(values).max()
-    if np.abs(values - values.T).max() > rounding or np.linalg.eigvalsh(values)[0] < -rounding:
-        raise PluginError("the covariance must be symmetric and positive semi-definite.")
+    values = checked_matrix(table, factors).copy()
     return pd.DataFrame(read_only(values), factors, factors, copy=False)
 
 

@@ -60,18 +60,20 @@ class Frequency:
 
     def between(self, dates: pd.DatetimeIndex, start: When | None, end: When | None) -> slice:
         """The positions in `dates` from the first period of `start` to the last of `end`."""
-        numbers = self.number(dates)
-        first = 0 if start is None else np.searchsorted(numbers, self._edge(start, "start"))
-        last = len(dates) if end is None else np.searchsorted(numbers, self._edge(end, "end") + 1)
-        return slice(int(first), int(last))
+        first = 0 if start is None else self._edge(dates, start, "start")
+        return slice(first, len(dates) if end is None else self._edge(dates, end, "end"))
 
-    def _edge(self, when: When, side: Literal["start", "end"]) -> int:
+    def _edge(self, dates: pd.DatetimeIndex, when: When, side: Literal["start", "end"]) -> int:
         try:
-            return pd.Period(str(when)).asfreq(self.alias, how=side).ordinal
+            day = pd.Period(str(when)).asfreq("D", how=side)
         except (ValueError, AttributeError):
             raise InputError(
                 f"{side} = {when!r} is not a date. Write it as 2010, '2010-02' or '2010-02-28'."
             ) from None
+        # A week that straddles two months or years belongs to the one that its date is in.
+        alias = "D" if self.name == "weekly" and (day + int(side == "end")).day == 1 else self.alias
+        numbers = self.number(dates) if alias == self.alias else dates.to_period(alias).asi8
+        return int(np.searchsorted(numbers, day.asfreq(alias).ordinal + (side == "end")))
 
 
 FREQUENCIES: dict[FrequencyName, Frequency] = {

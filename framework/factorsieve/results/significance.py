@@ -61,6 +61,9 @@ def difference(
     distances = _bootstrap(pair, statistic, size, resamples, rng)[:, 0]
     reach = error * float(np.quantile(distances, 0.95, method="higher"))
     p_value = (np.sum(distances >= abs(estimate) / error) + 1) / (resamples + 1)
+    if statistic == "variance" and _volatility_persists(pair[:, 0]):
+        slow_reach, slow_p_value = _low_frequency_test(pair, estimate)
+        reach, p_value = max(reach, slow_reach), max(p_value, slow_p_value)
     return Difference(estimate, estimate - reach, estimate + reach, float(p_value), size)
 
 
@@ -145,6 +148,36 @@ def _long_run_variance(series: Floats) -> Floats:
     covariances = np.fft.irfft(spectrum, axis=0)[:count] / count
     total = covariances[0] + 2 * (kernel * covariances[1:]).sum(axis=0)
     return np.asarray(np.maximum(total, 0) / (1 - slope) ** 2)
+
+
+def _volatility_persists(returns: Floats) -> bool:
+    """Whether the squares' first √T autocorrelations are high. A short series hides much."""
+    periods, lags = len(returns), round(math.sqrt(len(returns)))
+    squares = (returns - returns.mean(axis=0)) ** 2
+    squares -= squares.mean(axis=0)
+    sums = sum(
+        (1 - lag / (lags + 1)) * (squares[lag:] * squares[:-lag]).sum(axis=0)
+        for lag in range(1, lags + 1)
+    )
+    correlations = sums / np.maximum((squares**2).sum(axis=0), 1e-300)
+    z = correlations.sum() / math.sqrt(len(correlations) * lags / 3 / periods)
+    return bool(z > min(math.log(periods / 120), 2))
+
+
+def _low_frequency_test(pair: Floats, estimate: float) -> tuple[float, float]:
+    """Half the 95% interval, and the p-value, of a t-test on the slowest few cosine waves.
+
+    Volatility that lingers for longer than a block makes the bootstrap too sure. The slowest
+    waves still show it, at the price of few degrees of freedom.
+    """
+    from scipy.fft import dct
+    from scipy.special import stdtr, stdtrit
+
+    moments, waves = _moments(pair[:, 0]), round(math.sqrt(len(pair)) / 3.3)
+    influence = moments @ _value_and_gradient(moments.mean(axis=0), "variance")[1]
+    error = math.sqrt(np.mean(dct(influence, norm="ortho")[1 : waves + 1] ** 2) / len(pair))
+    p_value = 2 * stdtr(waves, -abs(estimate) / max(error, 1e-300))
+    return float(error * stdtrit(waves, 0.975)), float(p_value)
 
 
 def _bootstrap(

@@ -1,8 +1,9 @@
 """Inverts covariance and Gram matrices that may be singular."""
 
 import numpy as np
+import pandas as pd
 
-from factorsieve import Floats, PluginError, record_repair
+from factorsieve import Floats, checked_covariance, record_repair
 
 
 def invertible(covariance: Floats, jitter: float) -> Floats:
@@ -16,11 +17,7 @@ def invertible(covariance: Floats, jitter: float) -> Floats:
         np.linalg.cholesky(covariance - np.diag(1e-9 * variances + 1e-14 * variances.max()))
     except np.linalg.LinAlgError:
         scale = np.abs(variances).mean() or 1.0
-        if (least := np.linalg.eigvalsh(covariance)[0]) < -min(1e-7, jitter / 2) * scale:
-            raise PluginError(
-                f"the covariance has the negative eigenvalue {least:.3g}, so it gives some "
-                "portfolios a negative variance. It must be positive semi-definite."
-            ) from None
+        checked_covariance(pd.DataFrame(covariance))  # singular, and nothing worse
         record_repair("a singular covariance had a small multiple of its mean variance added")
         return covariance + jitter * scale * np.eye(len(covariance))
     return covariance

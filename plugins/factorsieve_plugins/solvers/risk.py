@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from factorsieve import Floats, LowRankCovariance, PluginError
+from factorsieve import Floats, LowRankCovariance, checked_covariance
 from factorsieve_plugins.solvers.invertible import invertible
 from factorsieve_plugins.solvers.minimum_variance import (
     JITTER,
@@ -27,21 +27,11 @@ class Risk:
     @staticmethod
     def of(estimate: LowRankCovariance | pd.DataFrame) -> "Risk":
         """From any covariance plugin's answer, matched by label and mended if singular."""
-        if isinstance(estimate, LowRankCovariance):
-            assets, root = estimate.root.index, _finite(estimate.root)
-            specific = _finite(estimate.specific.reindex(assets))
-            if specific.min() < -JITTER * np.abs(specific).max() - 1e-12:
-                raise PluginError("its covariance has a negative specific variance.")
-            return Risk(assets, root, positive_specific(root, specific))
-        if not isinstance(estimate, pd.DataFrame):
-            raise PluginError(
-                "its covariance must return a LowRankCovariance or a DataFrame, "
-                f"not {type(estimate).__name__}."
-            )
-        matrix = _finite(estimate.reindex(columns=estimate.index))
-        if not np.allclose(matrix, matrix.T, 0, 1e-6 * np.abs(matrix).max()):
-            raise PluginError("its covariance is not symmetric.")
-        return Risk(estimate.index, invertible(matrix, JITTER))
+        checked = checked_covariance(estimate)
+        if isinstance(checked, pd.DataFrame):
+            return Risk(checked.index, invertible(checked.to_numpy(), JITTER))
+        root, specific = (part.to_numpy(np.float64) for part in (checked.root, checked.specific))
+        return Risk(checked.root.index, root, positive_specific(root, specific))
 
     @property
     def mean_variance(self) -> float:
@@ -75,10 +65,3 @@ class Risk:
         if self.specific is None:
             return dense_optimum(self.matrix, means, long_only)
         return low_rank_optimum(self.matrix, self.specific, means, long_only)
-
-
-def _finite(table: "pd.DataFrame | pd.Series[float]") -> Floats:
-    values = table.to_numpy(dtype=np.float64)
-    if not len(values) or not np.isfinite(values).all():
-        raise PluginError("its covariance must give a finite value for each of its assets.")
-    return values

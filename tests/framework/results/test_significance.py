@@ -13,7 +13,19 @@ from markets import null_pair, returns_panel, returns_table
 def test_the_size_holds_on_null_data(statistic, process):
     rng, options = np.random.default_rng(0), {"block_sizes": [6], "resamples": 199}
     tests = [difference(*null_pair(rng, process), statistic, rng, **options) for _ in range(600)]
-    assert 0.02 <= np.mean([test.p_value <= 0.05 for test in tests]) <= 0.08
+    assert 0.01 <= np.mean([test.p_value <= 0.05 for test in tests]) <= 0.08
+
+
+def test_the_variance_test_holds_where_each_series_has_a_volatility_of_its_own():
+    rng, options = np.random.default_rng(0), {"block_sizes": [6], "resamples": 199}
+
+    def rejected(scale, samples):
+        pairs = (null_pair(rng, "separate garch") for _ in range(samples))
+        tests = [difference(scale * x, y, "variance", rng, **options) for x, y in pairs]
+        return np.mean([test.p_value <= 0.05 for test in tests])
+
+    assert rejected(1, 600) <= 0.07
+    assert rejected(2, 50) >= 0.8
 
 
 def test_on_normal_data_the_intervals_are_the_classical_ones():
