@@ -24,6 +24,7 @@ from factorsieve_plugins.generators.ipca import IPCA
 from factorsieve_plugins.generators.managed import Managed
 from factorsieve_plugins.generators.observed import Observed
 from factorsieve_plugins.generators.pca import PCA
+from factorsieve_plugins.generators.series import Series
 from factorsieve_plugins.generators.sparse_pca import SparsePCA
 from factorsieve_plugins.rankers.scores import Random, Uncertainty, Volatility
 from factorsieve_plugins.selectors.adaptive import Adaptive
@@ -60,6 +61,7 @@ __all__ = [
     "Random",
     "RankAE",
     "SampleCovariance",
+    "Series",
     "SparsePCA",
     "SparseTangency",
     "SymmetricAE",

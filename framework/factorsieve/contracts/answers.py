@@ -7,6 +7,7 @@ import pandas as pd
 
 from factorsieve.arrays import Floats, read_only
 from factorsieve.contracts.factors import Factors
+from factorsieve.contracts.forecast import Forecast
 from factorsieve.contracts.kinds import Model, Selector
 from factorsieve.contracts.labelled import finite_values
 from factorsieve.contracts.trading import CostRates
@@ -27,6 +28,13 @@ def factors_of(model: Model | None, past: Panel) -> Factors:
     if dates[-1] > past.date:
         raise PluginError(f"the factor returns reach {dates[-1]:%F}, which is in the future.")
     return factors
+
+
+def checked_weighing(answer: object) -> tuple[Forecast, Any]:
+    """An allocator's forecast and state."""
+    if not isinstance(answer, tuple) or len(answer) != 2 or not isinstance(answer[0], Forecast):
+        raise PluginError(f"weigh must return (forecast, state), not {type(answer).__name__}.")
+    return answer[0], answer[1]
 
 
 def checked_candidates(selector: Selector, factors: int) -> list[int]:

@@ -1,6 +1,6 @@
 """One forecast type for all forecasters."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -28,6 +28,8 @@ class Forecast:
     """Optionally, the joint covariance of the returns, factors × factors."""
     record: TrackRecord = field(default_factory=TrackRecord, repr=False, compare=False)
     """The forecaster's earlier forecasts and their outcomes. The loop fills it in."""
+    trust: Mapping[str, float] | None = None
+    """Set by an allocator's `weigh`: how far it believed each part, such as the `center`."""
 
     @staticmethod
     def from_quantiles(
@@ -52,7 +54,7 @@ class Forecast:
         """The same values in tables of its own."""
         joint = None if self.covariance is None else self.covariance.copy(deep=False)
         center, quantiles = self.center.copy(deep=False), self.quantiles.copy(deep=False)
-        return Forecast(center, quantiles, joint, self.record)
+        return Forecast(center, quantiles, joint, self.record, self.trust)
 
 
 def checked_forecast(forecast: object, factors: pd.Index) -> Forecast:

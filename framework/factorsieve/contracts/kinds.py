@@ -134,6 +134,16 @@ class Allocator(Component):
         """The most assets that the final holdings may have. Ensembles inherit it."""
         return None
 
+    def weigh(
+        self, panel: Panel, factors: Factors, forecast: Forecast, previous: Any
+    ) -> tuple[Forecast, Any]:
+        """The forecast as far as it is believed, and the state to be handed back as `previous`.
+
+        It is called once a date, and its answer is the forecast that `allocate` and the trader
+        get. The result keeps that forecast's `trust`. At the first decision `previous` is None.
+        """
+        return forecast, None
+
     def allocate_nested(
         self,
         panel: Panel,

@@ -68,12 +68,12 @@ class Controls:
         """Decide and trade on date t, as the strategy just has."""
         leader, outcomes = self._leader, []
         if t in leader.decided and leader.seen:
-            past, factors, forecast, order = leader.seen
+            past, factors, forecast, order, weighed = leader.seen
             by_volatility = self._runs[VOLATILITY].steps.rank(past, factors, forecast)
             orders = [order, by_volatility, *self._random_orders(factors, order)]
         for i, run in enumerate(self._runs.values()):
             if t in leader.decided:
-                run.act(t, past, factors, forecast, orders[i])
+                run.act(t, past, factors, forecast, orders[i], weighed)
             run.desk.work(t)
             # Every draw's positions and targets would outweigh the rest of the run.
             booking, run.answers = run.desk.account.bookings.pop(), {}

@@ -77,7 +77,10 @@ class Exchange:
         """Dates × names: the asset can be bought and sold."""
         market = self.market
         quoted = np.zeros((len(market.dates), len(self.names)), dtype=bool)
-        quoted[np.repeat(np.arange(len(quoted)), np.diff(market.offsets)), market.codes] = True
+        quoted[
+            np.repeat(np.arange(len(quoted)), np.diff(market.offsets)),
+            market.codes[: market.offsets[-1]],
+        ] = True
         quoted[:, self.benchmark] = True
         return quoted
 

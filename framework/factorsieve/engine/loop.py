@@ -52,8 +52,8 @@ class StrategyRun:
     delay: int
     decided: dict[int, int] = field(default_factory=dict)
     answers: dict[str, object] = field(default_factory=dict)
-    seen: tuple[Panel, Factors, Forecast, pd.Index] | None = None
-    """The latest decision's past, factors, forecast and order, which its controls reuse."""
+    seen: tuple[Panel, Factors, Forecast, pd.Index, Forecast] | None = None
+    """The latest decision's past, factors, forecast, order and weighed forecast, for controls."""
 
     def decide(self, t: int) -> None:
         """From what was known on date t to an order for the desk."""
@@ -63,15 +63,22 @@ class StrategyRun:
         factors = self.steps.generate(now, past)
         forecast = self.steps.forecast(now, past, factors)
         order = self.steps.rank(past, factors, forecast)
+        weighed = self.steps.weigh(past, factors, forecast)
         if len(past.assets) or not self.desk.account.is_all_frozen(t):
-            self.act(t, past, factors, forecast, order)
+            self.act(t, past, factors, forecast, order, weighed)
 
     def act(
-        self, t: int, past: Panel, factors: Factors, forecast: Forecast, order: pd.Index
+        self,
+        t: int,
+        past: Panel,
+        factors: Factors,
+        forecast: Forecast,
+        order: pd.Index,
+        weighed: Forecast,
     ) -> None:
         """The rest of a decision, given all the factors in their order."""
-        now, self.seen = self.calendar.decision_at[t], (past, factors, forecast, order)
-        inputs = self.steps.inputs(past, factors, forecast, order)
+        now, self.seen = self.calendar.decision_at[t], (past, factors, forecast, order, weighed)
+        inputs = self.steps.inputs(past, factors, weighed, order)
         targets = self.steps.allocate(now, inputs)
         kappa = self.decided[t] = self.steps.select(now, past, targets)
         chosen = replace(inputs, chosen=order[:kappa])

@@ -66,6 +66,10 @@ def collect(
     earned = np.array([t + 1 for t in times if plan.exchange.pays_after(t)], dtype=int)
     strategies = {name: plan.strategy_runs[name] for name in runs if name in plan.strategy_runs}
     records = {n: run.steps.record.table() for n, run in strategies.items() if run.steps.record}
+    trusts = {
+        name: pd.DataFrame.from_dict(run.steps.trust, orient="index")
+        for name, run in strategies.items()
+    }
     decided = sorted({t for run in runs.values() for t in run.decided})
     kappa = pd.DataFrame({name: runs[name].decided for name in records}, decided, dtype=float)
     shares = {
@@ -82,6 +86,7 @@ def collect(
             kappa.ffill().to_numpy(int), market.dates[decided], pd.Index(list(records), dtype=str)
         ),
         records=long_table(records, "kappa", "return"),
+        trusts=long_table(trusts, "part", "trust").dropna(ignore_index=True),
         shares=long_table(shares, "member", "weight"),
         market=pd.DataFrame(
             {name: values[earned] for name, values in series.items() if values is not None},

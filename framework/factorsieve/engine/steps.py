@@ -1,13 +1,14 @@
 """The steps of a strategy's decision: each calls one plugin, and checks its answer."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from factorsieve.arrays import Floats, Ints
-from factorsieve.contracts.answers import checked_candidates, checked_selection
+from factorsieve.contracts.answers import checked_candidates, checked_selection, checked_weighing
 from factorsieve.contracts.factors import Factors
 from factorsieve.contracts.forecast import Forecast
 from factorsieve.contracts.labelled import finite_values, positions_of
@@ -45,6 +46,8 @@ class Steps:
     factor_feed: FactorFeed | None
     forecast_feed: ForecastFeed | None
     record: Record | None = None
+    trust: dict[pd.Timestamp, Mapping[str, float]] = field(default_factory=dict)
+    _allocator_state: Any = None
     _selector_state: Any = None
 
     def generate(self, now: int, past: Panel) -> Factors:
@@ -64,6 +67,18 @@ class Steps:
             order = ranker.rank(forecast.copy(), factors.returns, caller.rng(past.date))
             ranks = positions_of(factors.names, pd.Index(order), "the order")
         return factors.names.take(np.argsort(ranks))
+
+    def weigh(self, past: Panel, factors: Factors, forecast: Forecast) -> Forecast:
+        """The forecast as far as the allocator believes it."""
+        allocator = self.strategy.allocator
+        if "forecast" not in allocator.needs:
+            return forecast
+        with self.callers["allocator"].on(past.date):
+            answer = allocator.weigh(past, factors, forecast.copy(), self._allocator_state)
+            forecast, self._allocator_state = checked_weighing(answer)
+            if forecast.trust:
+                self.trust[past.date] = {str(k): float(v) for k, v in forecast.trust.items()}
+        return forecast
 
     def inputs(self, past: Panel, factors: Factors, forecast: Forecast, order: pd.Index) -> Inputs:
         """What the allocator is handed. It has a forecast only if it says that it needs one."""

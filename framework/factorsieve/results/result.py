@@ -50,6 +50,8 @@ class Result:
     or `delisted`, and the `return` up to that date."""
     records: pd.DataFrame
     """What each κ's target earned: `date`, `strategy`, `kappa`, excess `return` before costs."""
+    trusts: pd.DataFrame
+    """How far each allocator believed its forecaster: `date`, `strategy`, `part`, `trust`."""
     shares: pd.DataFrame
     """The ensembles' mixes: `date`, `strategy`, `member`, `weight`."""
     market: pd.DataFrame
@@ -247,6 +249,10 @@ class Result:
     def record(self, name: str) -> pd.DataFrame:
         """Dates × κ: the excess return, before costs, that each κ's target earned."""
         return self._wide(self.records, name, self.kappa.columns, "kappa", "return")
+
+    def trust(self, name: str) -> pd.DataFrame:
+        """Decision dates × the forecast's `center` and `spread`: 0 is ignored, 1 taken as given."""
+        return self._wide(self.trusts, name, self.trusts["strategy"].unique(), "part", "trust")
 
     def loadings(self, name: str) -> pd.DataFrame:
         """Assets × factors on the last decision date."""

@@ -46,6 +46,7 @@ LATER_TABLES = {
         "ledger.parquet",
         ["date", "strategy", "spread", "impact", "borrow", "recovered", "frozen", "assumed"],
     ),
+    "trusts": Stored("trust.parquet", ["date", "strategy", "part", "trust"]),
     "quotes": Stored(
         "quotes.parquet", ["date", "asset", "tradable", "halted", "delisted", "return"]
     ),

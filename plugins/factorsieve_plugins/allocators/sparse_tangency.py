@@ -1,16 +1,17 @@
 """The tangency portfolio, held through the assets that carry it best net of risk and costs."""
 
 from contextvars import Context
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 
-from factorsieve import Factors, Floats, Forecast, TradingInputs, scale_to_gross
-from factorsieve_plugins.allocators.shrunk_means import shrunk_means
+from factorsieve import Factors, Floats, Forecast, Panel, TradingInputs, scale_to_gross
 from factorsieve_plugins.allocators.tangency import OnTangency
 from factorsieve_plugins.solvers.invertible import whitening
 from factorsieve_plugins.solvers.sparse import Book, sparse_optimum
+from factorsieve_plugins.trust.weighing import Standing, weighed
 
 # An asset's own variance: in years, its half-life, its reach, and the weight of the median's.
 _HALF_LIFE, _REACH, _PRIOR = 1, 5, 0.5
@@ -19,17 +20,29 @@ _SPECIFIC_MULTIPLE = 2
 
 
 class SparseTangency(OnTangency):
-    """Tangency on forecasts shrunk by their uncertainty, with positions chosen by optimisation."""
+    """Tangency on forecasts as far as they are trusted, with positions chosen by optimisation."""
 
-    trust: float = Field(default=0.05, ge=0)
-    """τ. A forecast as uncertain as its factor moves the mean τ/(1 + τ) of the way to itself."""
+    trust: NonNegativeFloat | Literal["earned"] = "earned"
+    """By default the centre and the spread each count as far as their record justifies. A number
+    τ fixes it: a forecast as uncertain as its factor moves the mean τ/(1 + τ) of the way."""
     cost_bps: float = Field(default=10.0, ge=0)
     """The cost that a trade must earn back in one period. The backtest charges its own."""
     residual_power: float = Field(default=0.5, ge=0, le=1)
     """How far an asset's own variance counts against it, from not at all to in full."""
 
-    def expected_returns(self, factors: Factors, forecast: Forecast) -> Floats:
-        return shrunk_means(factors, forecast, self.trust)
+    def weigh(
+        self, panel: Panel, factors: Factors, forecast: Forecast, previous: Standing | None
+    ) -> tuple[Forecast, Standing]:
+        """The expected returns and covariance that the forecaster's record justifies."""
+        fixed, per_year = None if self.trust == "earned" else self.trust, panel.frequency.per_year
+        return weighed(factors, forecast, previous or Standing(), fixed, per_year, self.jitter)
+
+    def moments(self, panel: Panel, factors: Factors, forecast: Forecast) -> tuple[Floats, Floats]:
+        """Those of the weighed forecast. One that has not been weighed has earned nothing."""
+        if forecast.trust is None:
+            forecast = self.weigh(panel, factors, forecast, None)[0]
+        assert forecast.covariance is not None
+        return forecast.center.to_numpy(), forecast.covariance.to_numpy()
 
     def targets(self, weights: Floats) -> Floats:
         return scale_to_gross(weights, self.gross)
@@ -39,7 +52,7 @@ class SparseTangency(OnTangency):
     ) -> "pd.Series[float]":
         panel, factors, forecast, chosen = inputs
         # `allocate` has recorded the repairs of this step. An empty context records none.
-        unscaled = Context().run(self.tangencies, factors, forecast, chosen, [len(chosen)])
+        unscaled = Context().run(self.tangencies, panel, factors, forecast, chosen, [len(chosen)])
         portfolios = factors.portfolios.reindex(unscaled.index)
         traded = portfolios.to_numpy().any(axis=1) & portfolios.index.isin(panel.listed)
         assets, ideal = portfolios.index[traded], unscaled.to_numpy()[traded, 0]

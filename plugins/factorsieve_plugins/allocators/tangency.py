@@ -33,8 +33,8 @@ class OnTangency(Allocator):
     """The share of the mean variance that is added to the diagonal of a singular Σ."""
 
     @abstractmethod
-    def expected_returns(self, factors: Factors, forecast: Forecast) -> Floats:
-        """μ, in the order of the factors' names."""
+    def moments(self, panel: Panel, factors: Factors, forecast: Forecast) -> tuple[Floats, Floats]:
+        """μ and Σ, in the order of the factors' names."""
 
     @abstractmethod
     def targets(self, weights: Floats) -> Floats:
@@ -61,37 +61,49 @@ class OnTangency(Allocator):
         order: pd.Index,
         kappas: Sequence[int],
     ) -> pd.DataFrame:
-        table = self.tangencies(factors, forecast, order, kappas)
+        table = self.tangencies(panel, factors, forecast, order, kappas)
         return pd.DataFrame(self.targets(table.to_numpy()), table.index, table.columns, copy=False)
 
     def tangencies(
-        self, factors: Factors, forecast: Forecast, order: pd.Index, kappas: Sequence[int]
+        self,
+        panel: Panel,
+        factors: Factors,
+        forecast: Forecast,
+        order: pd.Index,
+        kappas: Sequence[int],
     ) -> pd.DataFrame:
         """Σ⁻¹μ through the factors' portfolios, not yet scaled: assets by name × κ."""
         portfolios = factors.portfolios
         if not portfolios.index.is_monotonic_increasing:
             portfolios = portfolios.sort_index()
-        weights = portfolios.to_numpy() @ self._factor_weights(factors, forecast, order, kappas)
+        means, covariance = self.moments(panel, factors, forecast)
+        weights = portfolios.to_numpy() @ self._factor_weights(
+            factors, means, covariance, order, kappas
+        )
         return pd.DataFrame(weights, portfolios.index, list(kappas), copy=False)
 
     def _factor_weights(
-        self, factors: Factors, forecast: Forecast, order: pd.Index, kappas: Sequence[int]
+        self,
+        factors: Factors,
+        means: Floats,
+        covariance: Floats,
+        order: pd.Index,
+        kappas: Sequence[int],
     ) -> Floats:
         """Σ⁻¹μ over the first κ factors, as factors × κ.
 
         The leading block of a Cholesky factor L is the factor of the leading block, so with
         y = L⁻¹μ each κ's answer is the sum of the first κ columns of L⁻ᵀ·diag(y).
         """
-        moving = ~is_constant(factors.returns)
+        moving = ~is_constant(factors.returns) & factors.portfolios.to_numpy().any(axis=0)
         ranked = factors.names.get_indexer(order)
         used = ranked[moving[ranked]]
         weights = np.zeros((len(moving), len(used) + 1))
         if len(used):
-            covariance = factors.covariance.to_numpy()[np.ix_(moving, moving)]
+            covariance = covariance[np.ix_(moving, moving)]
             among = moving.cumsum()[used] - 1
             covariance = invertible(covariance, self.jitter)[np.ix_(among, among)]
             inverse = np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))
-            means = self.expected_returns(factors, forecast)
             weights[used, 1:] = np.cumsum(inverse.T * (inverse @ means[used]), axis=1)
         return weights[:, moving[ranked].cumsum()[np.asarray(kappas) - 1]]
 
@@ -102,8 +114,12 @@ class Tangency(OnTangency):
     equal_legs: bool = False
     """Give the long and the short side half of the gross exposure each."""
 
-    def expected_returns(self, factors: Factors, forecast: Forecast) -> Floats:
-        return forecast.center.to_numpy()[forecast.center.index.get_indexer(factors.names)]
+    def moments(self, panel: Panel, factors: Factors, forecast: Forecast) -> tuple[Floats, Floats]:
+        """The centres, and the forecast's joint covariance or else the generator's."""
+        names, joint = factors.names, forecast.covariance
+        covariance = factors.covariance if joint is None else joint.loc[names, names]
+        centers = forecast.center.to_numpy()[forecast.center.index.get_indexer(names)]
+        return centers, covariance.to_numpy()
 
     def targets(self, weights: Floats) -> Floats:
         """The largest positions in size; ties go by asset name."""

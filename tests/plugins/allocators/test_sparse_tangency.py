@@ -2,18 +2,15 @@ from itertools import combinations
 
 import cvxpy
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import norm
 
-from factorsieve import Ensemble, Factors, Forecast, Strategy, backtest, keep_largest
+from factorsieve import Ensemble, Strategy, backtest, keep_largest
 from factorsieve_plugins import SparseTangency
-from factorsieve_plugins.allocators.shrunk_means import long_run_means, shrunk_means
 from factorsieve_plugins.allocators.sparse_tangency import common_root, own_variances
 from factorsieve_plugins.solvers.sparse import Book, sparse_optimum
-from markets import month_ends, returns_panel, returns_table, stock_panel, stock_table
+from markets import returns_panel, returns_table, stock_panel, stock_table
 
 
 def book(assets, seed=0):
@@ -69,23 +66,6 @@ def test_the_limit_and_the_gross_exposure_always_hold(seed, limit, cost):
     weights = sparse_optimum(book(25, seed)._replace(held=held), limit, cost, 2)
     assert np.count_nonzero(weights) <= limit
     assert abs(weights).sum() == pytest.approx(2)
-
-
-def test_a_forecast_counts_by_its_own_uncertainty():
-    shocks = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]] * 3)
-    history = pd.DataFrame(0.01 + 0.02 * shocks, month_ends(12), ["sure", "unsure"])
-    center, deviation = pd.Series(0.05, history.columns), history.std() * [0.5, 2]
-    quantiles = pd.DataFrame({q: center + norm.ppf(q) * deviation for q in (0.1, 0.5, 0.9)}).T
-    means = shrunk_means(Factors(history), Forecast(center, quantiles), trust=0.25)
-    assert means == pytest.approx([0.01 + 0.04 * 0.25 / 0.5, 0.01 + 0.04 * 0.25 / 4.25])
-    median_only = Forecast(center, quantiles.loc[[0.5]])
-    assert shrunk_means(Factors(history), median_only, 0.25) == pytest.approx([0.018, 0.018])
-
-
-def test_a_turbulent_period_weighs_less_in_the_long_run_mean():
-    # The deviations are −1, −1, −1 and 3, so the weights are 1/5, 1/5, 1/5 and 1/13.
-    returns = np.array([[0.0], [0.0], [0.0], [4.0]])
-    assert long_run_means(returns, np.eye(1)) == pytest.approx(4 / 13 / (3 / 5 + 1 / 13))
 
 
 def test_the_risk_model_gives_the_factors_their_sample_covariance():

@@ -1,0 +1,1 @@
+"""How far the default allocator believes a forecast: its centre and its spread, apart."""
