@@ -1,4 +1,4 @@
-"""Registers the components that wrap other libraries' models."""
+"""Registers the components that wrap other libraries' models, and the data sources."""
 
 from factorsieve import hookimpl
 from factorsieve_adapters.gluon import GluonTS
@@ -18,3 +18,8 @@ def factorsieve_forecasters() -> dict[str, type]:
 @hookimpl
 def factorsieve_covariances() -> dict[str, type]:
     return {"sklearn": SklearnCovariance}
+
+
+@hookimpl
+def factorsieve_sources() -> dict[str, str]:
+    return {"french": "factorsieve_adapters.french:download_french"}

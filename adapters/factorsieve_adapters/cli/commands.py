@@ -28,12 +28,10 @@ from factorsieve_adapters.experiments.experiment import (
     overridden,
     read_experiment,
 )
-from factorsieve_adapters.reading import inspect_data
+from factorsieve_adapters.reading import GivenHoldings, inspect_data, read_weights
 from factorsieve_adapters.report import (
     REPORT_FILES,
-    Holdings,
     check_splits,
-    read_holdings,
     report_files,
 )
 from factorsieve_adapters.workers.executors import DaskWorkers, LocalWorkers
@@ -55,7 +53,7 @@ def run(options: Namespace) -> None:
     experiment = _switched(options)
     protect_inputs(options.out, [options.file, options.holdings, experiment])
     check_output_folder(options.out, REPORT_FILES)
-    holdings = read_holdings(options.holdings) if options.holdings else None
+    holdings = read_weights(options.holdings) if options.holdings else None
     check_splits(options.split, experiment.backtest.get("start"), experiment.backtest.get("end"))
     with _executor(options) as executor, ProgressBars(options.progress) as bars:
         result = experiment.run(observers=[bars], cache=_cache(options), executor=executor)
@@ -203,7 +201,7 @@ def _save(
     result: Result,
     folder: Path,
     extra: Mapping[str, str],
-    holdings: "Holdings | None" = None,
+    holdings: "GivenHoldings | None" = None,
     splits: Sequence[str] = (),
 ) -> None:
     try:
@@ -218,7 +216,7 @@ def _save(
 def _finish(
     result: Result,
     folder: Path | None,
-    holdings: "Holdings | None" = None,
+    holdings: "GivenHoldings | None" = None,
     splits: Sequence[str] = (),
 ) -> None:
     earlier = folder and (folder / MANIFEST).exists()

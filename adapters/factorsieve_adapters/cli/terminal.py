@@ -102,6 +102,8 @@ def print_plugins(registry: Registry) -> None:
     table = Table("kind", "name", "package", "", box=box.SIMPLE_HEAD, pad_edge=False)
     for entry in sorted(registry.entries, key=lambda entry: KINDS.index(entry.kind)):
         table.add_row(entry.kind, entry.name, entry.package, _headline(registry, entry))
+    for entry in registry.sources:
+        table.add_row(entry.kind, entry.name, entry.package, "Data, in place of a path.")
     output = console()
     output.print(table)
     for name, error in registry.failures.items():

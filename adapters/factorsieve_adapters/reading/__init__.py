@@ -1,7 +1,23 @@
 """From a user's tables to a point-in-time panel."""
 
+from factorsieve_adapters.reading.holdings import (
+    GivenHoldings,
+    Holdings,
+    read_holdings,
+    read_weights,
+)
 from factorsieve_adapters.reading.inputs import FILES, paths_in
 from factorsieve_adapters.reading.inspection import Inspection, inspect_data
 from factorsieve_adapters.reading.loading import read_panel
 
-__all__ = ["FILES", "Inspection", "inspect_data", "paths_in", "read_panel"]
+__all__ = [
+    "FILES",
+    "GivenHoldings",
+    "Holdings",
+    "Inspection",
+    "inspect_data",
+    "paths_in",
+    "read_holdings",
+    "read_panel",
+    "read_weights",
+]

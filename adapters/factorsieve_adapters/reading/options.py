@@ -34,6 +34,8 @@ class File(Settings):
     @property
     def place(self) -> str:
         """What a message about it begins with."""
+        if isinstance(self.path, Mapping):
+            return f"the source {self.path.get('use')!r}:"
         return f"{self.path}:" if isinstance(self.path, str) or hasattr(self.path, "parts") else ""
 
 

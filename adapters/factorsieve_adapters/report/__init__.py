@@ -5,21 +5,15 @@ from factorsieve_adapters.report import figures
 from factorsieve_adapters.report.figure import Figure
 from factorsieve_adapters.report.page import REPORT_FILES, report_files, write_report
 from factorsieve_adapters.report.tables import check_splits
-from factorsieve_adapters.report.trading import (
-    Holdings,
-    next_trades,
-    read_holdings,
-)
+from factorsieve_adapters.report.trading import next_trades
 
 __all__ = [
     "REPORT_FILES",
     "Figure",
-    "Holdings",
     "break_even_costs",
     "check_splits",
     "figures",
     "next_trades",
-    "read_holdings",
     "report_files",
     "write_report",
 ]

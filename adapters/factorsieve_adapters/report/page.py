@@ -7,9 +7,10 @@ from pathlib import Path
 from factorsieve import InputError, Result
 from factorsieve.data import When
 from factorsieve.results import as_text, write_whole
+from factorsieve_adapters.reading import GivenHoldings, read_weights
 from factorsieve_adapters.report.lineup import shown
 from factorsieve_adapters.report.sections import TRADES_FILE, sections
-from factorsieve_adapters.report.trading import Holdings, next_trades, read_holdings
+from factorsieve_adapters.report.trading import next_trades
 
 REPORT_FILES = PAGE_FILE, _ = ("report.html", TRADES_FILE)
 
@@ -18,7 +19,7 @@ def write_report(
     result: Result,
     path: str | PathLike[str],
     *,
-    holdings: "Holdings | None" = None,
+    holdings: "GivenHoldings | None" = None,
     splits: Sequence[When] | None = None,
 ) -> None:
     """Write one HTML page that needs no other file and no network, whole or not at all.
@@ -36,12 +37,12 @@ def write_report(
 
 
 def report_files(
-    result: Result, holdings: "Holdings | None" = None, splits: Sequence[When] | None = None
+    result: Result, holdings: "GivenHoldings | None" = None, splits: Sequence[When] | None = None
 ) -> dict[str, str]:
     """The page and the CSV of trades by file name, as `Result.save` takes them."""
     from jinja2 import StrictUndefined, Template
 
-    weights = None if holdings is None else read_holdings(holdings)
+    weights = None if holdings is None else read_weights(holdings)
     trades = next_trades(result, weights)
     splits = [splits] if isinstance(splits, When) else [] if splits is None else list(splits)
     source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")

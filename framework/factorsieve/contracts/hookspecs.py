@@ -5,7 +5,7 @@ A registration hook returns `{name: component class}`. A value may also be an im
 implementation may leave out the arguments that it does not need.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -73,6 +73,14 @@ def factorsieve_cost_models() -> Offer:
 @hookspec
 def factorsieve_combiners() -> Offer:
     """Name the plugin's ensemble combiners."""
+
+
+@hookspec
+def factorsieve_sources() -> Mapping[str, Callable[..., Any] | str] | None:
+    """Name the plugin's data sources: functions that give a file's path or a frame.
+
+    In place of any path, `{ use = "name", key = value }` calls one with those keywords.
+    """
 
 
 @hookspec

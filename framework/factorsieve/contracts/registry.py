@@ -1,7 +1,7 @@
 """Finds plugins through their entry points and turns names into component classes."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -39,12 +39,15 @@ class Registry:
 
     def __init__(self, points: Iterable[EntryPoint]) -> None:
         self.entries: list[Entry] = []
+        self.sources: list[Entry] = []
         self.failures: dict[str, str] = {}
         self.plugins: list[object] = []
         for point in sorted(points, key=lambda point: (point.name, point.value)):
             try:
                 plugin = point.load()
-                self.entries += _entries(plugin, point)
+                offered = _entries(plugin, point)
+                self.entries += [entry for entry in offered if entry.kind != "source"]
+                self.sources += [entry for entry in offered if entry.kind == "source"]
                 self.plugins.append(plugin)
             except (Exception, SystemExit) as error:
                 self.failures[f"{point.name} ({point.value})"] = f"{type(error).__name__}: {error}"
@@ -57,7 +60,8 @@ class Registry:
 
     def find(self, name: str, kind: str | None = None) -> Entry:
         """The one entry called `name` or `KIND/NAME`, among all kinds or within one."""
-        offered = [entry for entry in self.entries if kind in (None, entry.kind)]
+        entries = self.sources if kind == "source" else self.entries
+        offered = [entry for entry in entries if kind in (None, entry.kind)]
         found = [entry for entry in offered if name in (entry.name, f"{entry.kind}/{entry.name}")]
         if len(found) == 1:
             return found[0]
@@ -73,6 +77,13 @@ class Registry:
         broken = "".join(f" The plugin {k} failed to load: {v}" for k, v in self.failures.items())
         hint = suggest(name, (entry.name for entry in offered))
         raise InputError(f"There is no {kind or 'plugin'} called {name!r}. {hint}{broken}")
+
+    def source(self, name: str) -> Callable[..., Any]:
+        """The data source called `name`, or the function `module:function`."""
+        target = name if ":" in name else self.find(name, "source").target
+        if not callable(loaded := _imported(target)):
+            raise InputError(f"The data source {name!r} must be a function.")
+        return loaded  # type: ignore[no-any-return]
 
     def entry_of(self, component: type) -> Entry | None:
         """The entry that registers this very class, if any."""
@@ -115,7 +126,7 @@ def _entries(plugin: object, point: EntryPoint) -> list[Entry]:
         raise InputError("It implements no hook. Put @factorsieve.hookimpl on its hook functions.")
     package, version = (point.dist.name, point.dist.version) if point.dist else (point.module, "")
     entries = []
-    for kind in KINDS:
+    for kind in (*KINDS, "source"):
         for offer in getattr(relay, f"factorsieve_{kind}s")():
             if not isinstance(offer, Mapping):
                 raise InputError(f"factorsieve_{kind}s must return a dict of names and classes.")
@@ -123,15 +134,19 @@ def _entries(plugin: object, point: EntryPoint) -> list[Entry]:
     return entries
 
 
+def _imported(target: object) -> Any:
+    if not isinstance(target, str):
+        return target
+    try:
+        return resolve_name(target)
+    except Exception as error:
+        raise InputError(
+            f"{target!r} cannot be imported: {type(error).__name__}: {error}"
+        ) from error
+
+
 def _component_class(kind: str | None, target: type | str) -> type:
-    loaded: Any = target
-    if isinstance(target, str):
-        try:
-            loaded = resolve_name(target)
-        except Exception as error:
-            raise InputError(
-                f"{target!r} cannot be imported: {type(error).__name__}: {error}"
-            ) from error
+    loaded = _imported(target)
     kinds = [kind] if kind else KINDS
     if not isinstance(loaded, type) or getattr(loaded, "kind", None) not in kinds:
         bases = " or ".join(f"factorsieve.{each.title().replace('_', '')}" for each in kinds)

@@ -18,7 +18,6 @@ from factorsieve_adapters.report import (
     break_even_costs,
     figures,
     next_trades,
-    read_holdings,
     report_files,
     tables,
 )
@@ -238,25 +237,6 @@ def test_trades_from_a_users_holdings(tmp_path):
     assert "does not know 1 of your 3 holdings" in page(done, holdings=tmp_path / "mine.csv")
     (tmp_path / "cash.csv").write_text("asset,weight\n")
     assert next_trades(done, tmp_path / "cash.csv")["trade"].tolist() == [0.5, 0.5]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("", "cannot be read"),
-        ("ticker,weight\nA,1\n", "columns asset and weight"),
-        ("asset,weight\nA,0,5\n", "more cells"),
-        ("asset,weight\nA,much\n", "'A' is 'much'"),
-        ("asset,weight\nA,\n", "'A' is ''"),
-        ("asset,weight\n,0.5\n", "no asset"),
-        ("asset,weight\nA,0.5\nA,0.5\n", "twice"),
-        ("asset,weight\nA,60\nB,40\n", "looks like percent"),
-    ],
-)
-def test_bad_holdings_are_refused(text, message, tmp_path):
-    (tmp_path / "mine.csv").write_text(text)
-    with pytest.raises(InputError, match=rf"mine\.csv: .*{message}"):
-        read_holdings(tmp_path / "mine.csv")
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,19 @@
 """Refuses data that would show a strategy its future."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
-from factorsieve import Bools, Floats, InputError, Ints, Repair
+from factorsieve import Bools, Floats, InputError, record_repair
 from factorsieve.data import Market, scaled_ranks
+from factorsieve_adapters.reading.guards.foresight import columns_around, foresight, spread
 from factorsieve_adapters.reading.options import Layout
 from factorsieve_adapters.reading.parsing.names import plain, says_next_return
 
 _DATES, _ASSETS = 48, 150  # the sample in which columns are compared with the next return
+_HORIZON = r"\d+[DWM]"
 _WAIVER = "If the timing is right as it is, set trust = ['timing']."
 
 
@@ -24,7 +27,7 @@ def check_kind(value: str, layout: Layout) -> None:
 
 
 def without_look_ahead(market: Market, layout: Layout, lagged: Collection[str]) -> Market:
-    """Refuse a column that is the next return; drop it if it is an attribute only by default."""
+    """Refuse a column that holds later returns; drop it if it is an attribute only by default."""
     numeric = [name for name, column in market.attributes.items() if column.dtype.kind == "f"]
     names = [*market.characteristic_names, *numeric]
     if not names or not (sample := _sample(market, numeric)):
@@ -36,45 +39,37 @@ def without_look_ahead(market: Market, layout: Layout, lagged: Collection[str]) 
             "is said to come next, so the returns are probably the row's own. Check 'kind' and "
             f"'lagged', or list the column in 'ignore'. {_WAIVER}"
         )
-    leaks = [
-        name
-        for name, matches in zip(names, levels, strict=True)
-        if matches or (says_next_return(name) and name not in lagged)
-    ]
+    # Tools that score a signal name its forward returns by their horizons alone: 1D, 5D, 10D.
+    by_horizon = layout.kind == "forward_returns" and re.fullmatch(_HORIZON, layout.value or "")
+    leaks = {
+        name: f"has a rank correlation of {size:.2f} with a later return, beyond any honest signal"
+        for name, size in foresight(market, numeric).items()
+    }
+    for name, matches in zip(names, levels, strict=True):
+        by_name = says_next_return(name) or (by_horizon and re.fullmatch(_HORIZON, name))
+        if matches or (by_name and name not in lagged):
+            leaks[name] = "is the next return, or holds it"
     asked_for = [n for n in leaks if n in market.characteristic_names or layout.attributes]
     if asked_for:
         raise InputError(
-            f"The column {asked_for[0]!r} is the next return, or a copy of it, and is not known on "
-            f"its row's date. Leave it out with ignore = {asked_for}, or check 'kind'. {_WAIVER}"
+            f"The column {asked_for[0]!r} {leaks[asked_for[0]]}, and so is not known on its row's "
+            f"date. Leave it out with ignore = {asked_for}, give it a 'lag', or check 'kind' and "
+            f"the dates. {_WAIVER}"
         )
-    if not leaks:
-        return market
-    message = "the column {!r} is the next return, and was left out"
-    return replace(
-        market,
-        attributes={n: column for n, column in market.attributes.items() if n not in leaks},
-        repairs=market.repairs
-        + tuple(Repair(None, None, "data", message.format(n)) for n in leaks),
-    )
+    for name, why in leaks.items():
+        record_repair(f"the column {name!r} {why}, and was left out")
+    kept = {name: column for name, column in market.attributes.items() if name not in leaks}
+    return replace(market, attributes=kept)
 
 
 def _sample(market: Market, attributes: list[str]) -> list[Floats]:
     """For some dates, assets × (the columns, their latest growth, the next return)."""
 
-    def columns(rows: Ints) -> Floats:
-        extra = [market.attributes[name][rows] for name in attributes]
-        return np.column_stack([market.characteristics[rows], *extra]).astype(np.float64)
-
     dates, sample = np.flatnonzero(market.earned[1:] & (np.diff(market.offsets)[:-1] > 0)), []
-    for t in _spread(dates, _DATES):
-        rows = _spread(market.listings(t), _ASSETS)
+    for t in spread(dates, _DATES):
+        rows = spread(market.listings(t), _ASSETS)
         rows = rows[~np.isnan(market.returns[t + 1, market.codes[rows]])]
-        now, codes = columns(rows), market.codes[rows]
-        before = np.full(now.shape, np.nan)
-        if t:
-            earlier = market.listings(t - 1)
-            _, here, there = np.intersect1d(codes, market.codes[earlier], return_indices=True)
-            before[here] = columns(earlier[there])
+        (now, before), codes = columns_around(market, attributes, t, rows), market.codes[rows]
         with np.errstate(all="ignore"):
             growth = np.abs(now / before) - 1
         sample.append(np.column_stack([now, growth, market.returns[t + 1, codes]]))
@@ -93,10 +88,6 @@ def _match_last(raw: list[Floats]) -> Bools:
         np.abs(_correlations(ranks)) > 0.9
     )
     return np.asarray(is_copy | is_scaled | is_alike)
-
-
-def _spread(items: Ints, count: int) -> Ints:
-    return items[:: 1 + len(items) // count]
 
 
 def _correlations(values: Floats) -> Floats:

@@ -5,7 +5,7 @@ import io
 import lzma
 import tarfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from os import PathLike
@@ -29,6 +29,7 @@ from factorsieve_adapters.reading.options import (
 from factorsieve_adapters.reading.parsing.columns import Lazy, Table, table_of
 from factorsieve_adapters.reading.parsing.dates import is_date
 from factorsieve_adapters.reading.parsing.folders import files_in, stacked
+from factorsieve_adapters.reading.parsing.sources import fetched
 from factorsieve_adapters.reading.parsing.text import Opener, choose, read_text, read_undated
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -44,7 +45,7 @@ def read_table(file: File, asset: str | None = None, value: str | None = None) -
 
 
 def _read(file: File, parse: Parser, asset: str | None = None, value: str | None = None) -> Table:
-    source = file.path
+    source = fetched(file.path) if isinstance(file.path, Mapping) else file.path
     if not isinstance(source, str | PathLike):
         return table_of(_as_pandas(source), value)
     if not (path := Path(source).expanduser()).exists():

@@ -105,12 +105,22 @@ def read_undated(opener: Opener, file: File, keys: Sequence[str]) -> Table:
             f"A row has more cells than the header's {len(header)}. Put quotes around any cell "
             f"that holds {separator!r}."
         )
-    cells = [(row + [""] * len(header))[: len(header)] for row in rows if row != header]
+    cells = [
+        (row + [""] * len(header))[: len(header)]
+        for row in rows
+        if row != header and not _is_note(row)
+    ]
     frame = pd.DataFrame(cells, columns=header, dtype=object)
     frame = frame.loc[:, (frame.columns != "")].replace("", np.nan)
     if twins := [name for name, count in Counter(header).items() if name and count > 1]:
         raise InputError(f"There is more than one column called {twins[0]!r}. Rename or drop one.")
-    return Table(frame, names=list(frame.columns), decimal=file.decimal)
+    return Table(
+        frame, names=list(frame.columns), decimal=file.decimal, notes={"separator": separator}
+    )
+
+
+def _is_note(row: list[str]) -> bool:
+    return _filled(row) == 1 and (len(row[0].split()) > 3 or ": " in row[0])
 
 
 def choose(titles: list[str], wanted: str | int | None, quietly: bool = False) -> int:
