@@ -10,6 +10,7 @@ from factorsieve_plugins import CAE, PCA, Bootstrap, Chronos, QuantileBoost
 from markets import returns_panel, returns_table, stock_panel, stock_table
 
 CUT = pd.Timestamp("2002-09-30")
+SETTINGS = {"start": "2001-06", "cost_bps": 10, "sell_on_exit": True}
 
 
 def strategies():
@@ -29,7 +30,7 @@ def strategies():
 
 
 def run(table, **options):
-    return backtest(stock_panel(table), strategies(), start="2001-06", cost_bps=10, **options)
+    return backtest(stock_panel(table), strategies(), **SETTINGS | options)
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +73,7 @@ def test_the_seed_alone_fixes_the_result(result):
 
 def test_a_strategy_is_the_same_alone_as_in_company(result):
     alone = {"renamed": strategies()["quantile_boost"]}
-    returns = backtest(stock_panel(), alone, start="2001-06", cost_bps=10).returns
+    returns = backtest(stock_panel(), alone, **SETTINGS).returns
     assert returns["renamed"].tolist() == result.returns["quantile_boost"].tolist()
 
 
@@ -112,7 +113,9 @@ def test_a_saved_result_loads_whole(result, tmp_path):
 
 def test_the_control_is_ridge_tangency_on_the_managed_portfolios():
     table = stock_table(assets=400, periods=30)
-    control = backtest(stock_panel(table), {"c": recommended()["control"]}, start="2002-06")
+    control = backtest(
+        stock_panel(table), {"c": recommended()["control"]}, start="2002-06", sell_on_exit=True
+    )
     managed = []
     for _, rows in table.groupby("date"):
         ranks = 2 * rows.filter(regex=r"c\d").rank() / (len(rows) + 1) - 1

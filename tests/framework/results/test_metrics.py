@@ -34,7 +34,7 @@ def test_rounding_residue_is_no_volatility():
 
 def test_a_yearly_rate_is_compounded_down():
     panel = returns_panel({"A": [0.0, 0.02, 0.0, 0.04]}, risk_free=0.06)
-    result = backtest(panel, {"s": Strategy(allocator="equal_weight")}, start="2000-02")
+    result = backtest(panel, {"s": Strategy(allocator="equal_weight")}, start="2000-02", cost_bps=0)
     assert result.market["risk_free"].iloc[0] == pytest.approx(0.004868, abs=1e-6)
     assert result.summary().loc["s", "sharpe"] == pytest.approx(2.621017, abs=1e-6)
 
@@ -57,7 +57,7 @@ def test_beta_alpha_and_sub_periods():
     panel = returns_panel(
         {"A": (0.002 + 1.5 * index).tolist()}, benchmark=index, factors=index.to_frame("index")
     )
-    result = backtest(panel, {"s": Strategy(allocator="equal_weight")}, start="2000-02")
+    result = backtest(panel, {"s": Strategy(allocator="equal_weight")}, start="2000-02", cost_bps=0)
     assert result.summary().loc["s", ["beta", "alpha"]].tolist() == pytest.approx([1.5, 0.024])
     assert result.alphas().loc[("s", "index"), "alpha"] == pytest.approx(0.024)
     year = (1.002 + 1.5 * index["2001"]).prod() - 1
