@@ -18,6 +18,7 @@ from factorsieve.engine.explanation import Explanation
 from factorsieve.engine.plan import Plan, Strategies
 from factorsieve.engine.result_tables import collect, describe
 from factorsieve.engine.strategy import Window, recommended
+from factorsieve.errors import InputError
 from factorsieve.results.result import Result
 from factorsieve.work.cache import Cache
 
@@ -89,6 +90,8 @@ def backtest(
     relay = hooks([*installed().plugins, *observers])
     store = cache if cache is None or isinstance(cache, Cache) else Cache(cache)
     plan = Plan(panel, recommended() if strategies is None else strategies, settings, relay, store)
+    if not plan.exchange.pays_after(plan.times[0] + delay):
+        raise InputError(f"delay = {delay} leaves nothing to test. Shorten it, or start earlier.")
     relay.factorsieve_run_started(settings=describe(plan), dates=plan.market.dates[plan.decisions])
     rivals, explanations = _controls(plan), _explanations(plan)
     followers: list[Controls | Explanation] = [*rivals, *explanations]

@@ -77,11 +77,9 @@ class Exchange:
         """Dates × names: the asset can be bought and sold."""
         market = self.market
         quoted = np.zeros((len(market.dates), len(self.names)), dtype=bool)
-        quoted[
-            np.repeat(np.arange(len(quoted)), np.diff(market.offsets)),
-            market.codes[: market.offsets[-1]],
-        ] = True
-        quoted[:, self.benchmark] = True
+        times = np.repeat(np.arange(len(quoted)), np.diff(market.offsets))
+        quoted[times, market.codes[: len(times)]] = True
+        quoted[:, self.benchmark] = market.benchmark is not None
         return quoted
 
     @cached_property
@@ -93,7 +91,7 @@ class Exchange:
 
     @cached_property
     def _first_dates(self) -> Ints:
-        return np.asarray(self.present.argmax(axis=0))
+        return np.where(self.present.any(axis=0), self.present.argmax(axis=0), len(self.present))
 
     @cached_property
     def _write_off_starts(self) -> Ints:

@@ -64,8 +64,7 @@ class StrategyRun:
         forecast = self.steps.forecast(now, past, factors)
         order = self.steps.rank(past, factors, forecast)
         weighed = self.steps.weigh(past, factors, forecast)
-        if len(past.assets) or not self.desk.account.is_all_frozen(t):
-            self.act(t, past, factors, forecast, order, weighed)
+        self.act(t, past, factors, forecast, order, weighed)
 
     def act(
         self,
@@ -78,6 +77,10 @@ class StrategyRun:
     ) -> None:
         """The rest of a decision, given all the factors in their order."""
         now, self.seen = self.calendar.decision_at[t], (past, factors, forecast, order, weighed)
+        if not len(past.assets) and self.desk.account.is_all_frozen(t):  # its market is closed
+            self.decided[t] = self.decided[max(self.decided)]
+            self.desk.orders[t + self.delay] = None
+            return
         inputs = self.steps.inputs(past, factors, weighed, order)
         targets = self.steps.allocate(now, inputs)
         kappa = self.decided[t] = self.steps.select(now, past, targets)

@@ -115,8 +115,6 @@ class Plan:
         listed = np.flatnonzero(np.diff(market.offsets))
         if first <= listed[0]:
             raise InputError(f"{span}, so start = {start!r} has no history before it. Start later.")
-        if first + self.settings.delay > earned[-1]:
-            raise InputError(f"{span}, so delay = {self.settings.delay} leaves nothing to test.")
         return range(first - 1, listed[-1] + 1)
 
     def _add_runs(self) -> None:

@@ -31,13 +31,13 @@ class Desk:
     trader: Trader | Allocator | None
     caller: Caller
     position_limit: int | None
-    orders: dict[int, Order] = field(default_factory=dict)
-    """By the date on which they are due."""
+    orders: dict[int, Order | None] = field(default_factory=dict)
+    """By the date on which they are due. None is a decision to keep what is held."""
 
     def work(self, t: int) -> None:
         """Trade on date t if an order is due, and book the period that follows."""
-        exchange, order = self.account.exchange, self.orders.pop(t, None)
-        wanted = order and self.wanted(t, order)
+        exchange, kept = self.account.exchange, self.account.holdings if t in self.orders else None
+        wanted = self.wanted(t, order) if (order := self.orders.pop(t, None)) else kept
         with recording(
             self.caller.repairs, "accounting", self.caller.strategies, exchange.market.dates[t]
         ):

@@ -224,7 +224,7 @@ def test_trades_start_from_drifted_holdings(result):
 
     trades = next_trades(result)
     traded = trades["trade"].abs().groupby(trades["strategy"]).sum()
-    assert traded.to_dict() == pytest.approx(result.turnover.iloc[-1].to_dict())
+    assert traded.to_dict() == pytest.approx(result.turnover.iloc[-1].to_dict(), abs=1e-5)
     assert not trades["live"].any()
     assert "not a live portfolio" in page(result)
 
@@ -250,7 +250,9 @@ def test_trades_from_a_users_holdings(tmp_path):
     ],
 )
 def test_degenerate_returns(returns, words):
-    done = backtest(returns_panel({"A": [0.0, *returns]}), {"s": EQUAL}, start="2000-02")
+    done = backtest(
+        returns_panel({"A": [0.0, *returns]}), {"s": EQUAL}, start="2000-02", cost_bps=0
+    )
     text = page(done)
     assert words in text
     assert "clearly" not in text

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,7 +77,7 @@ def test_two_assets_by_hand(options, means, expected):
 
 
 def test_only_the_chosen_factors_are_forecast():
-    inputs = two_assets([0.08, 0.01])._replace(chosen=pd.Index(["g"]))
+    inputs = replace(two_assets([0.08, 0.01]), chosen=pd.Index(["g"]))
     weights = MeanVariance(covariance=TwoAssets(), net=None).allocate(*inputs)
     assert weights.to_dict() == pytest.approx({"A": 0, "B": 0.1})
 
