@@ -18,6 +18,7 @@ from factorsieve.contracts.kinds import (
     Ranker,
     Schedule,
     Selector,
+    StatefulCombiner,
 )
 from factorsieve.contracts.track_record import Issued, TrackRecord
 from factorsieve.contracts.trading import CostModel, CostRates, Inputs, Trader, TradingInputs
@@ -76,6 +77,7 @@ __all__ = [
     "Schedule",
     "Selector",
     "Settings",
+    "StatefulCombiner",
     "Strategy",
     "TrackRecord",
     "Trader",

@@ -7,6 +7,9 @@ from factorsieve_plugins.allocators.plain import EqualWeight, ValueWeight
 from factorsieve_plugins.allocators.sparse_tangency import SparseTangency
 from factorsieve_plugins.allocators.tangency import Tangency
 from factorsieve_plugins.combiners.mixes import EqualMix, MinVarianceMix, TangencyMix
+from factorsieve_plugins.combiners.online import ExponentialWeights, Leader
+from factorsieve_plugins.combiners.scheduled import Scheduled
+from factorsieve_plugins.combiners.stack import Stack
 from factorsieve_plugins.costs.proportional import Proportional
 from factorsieve_plugins.covariances.blend import Blend
 from factorsieve_plugins.covariances.factor import FactorCovariance
@@ -46,9 +49,11 @@ __all__ = [
     "Direct",
     "EqualMix",
     "EqualWeight",
+    "ExponentialWeights",
     "Exposure",
     "FactorCovariance",
     "Fixed",
+    "Leader",
     "LinearShrinkage",
     "Managed",
     "MeanVariance",
@@ -61,9 +66,11 @@ __all__ = [
     "Random",
     "RankAE",
     "SampleCovariance",
+    "Scheduled",
     "Series",
     "SparsePCA",
     "SparseTangency",
+    "Stack",
     "SymmetricAE",
     "Tangency",
     "TangencyMix",

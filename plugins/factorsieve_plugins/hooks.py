@@ -87,4 +87,8 @@ def factorsieve_combiners() -> dict[str, type]:
         "tangency": built_in.TangencyMix,
         "min_variance": built_in.MinVarianceMix,
         "equal_weight": built_in.EqualMix,
+        "leader": built_in.Leader,
+        "exponential": built_in.ExponentialWeights,
+        "stack": built_in.Stack,
+        "scheduled": built_in.Scheduled,
     }

@@ -3,6 +3,7 @@
 A trial runs a component in a scene, holds it to its contract, and gives labelled tables.
 """
 
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +12,12 @@ import numpy as np
 import pandas as pd
 
 from factorsieve.checks.scenes import FACTORS, PERIODS_AFTER_FIT, Scene, plain_forecast
-from factorsieve.contracts.answers import checked_candidates, checked_selection, factors_of
+from factorsieve.contracts.answers import (
+    checked_candidates,
+    checked_mix,
+    checked_selection,
+    factors_of,
+)
 from factorsieve.contracts.covariance import LowRankCovariance, checked_covariance
 from factorsieve.contracts.forecast import checked_forecast
 from factorsieve.contracts.kinds import (
@@ -177,12 +183,17 @@ def _selector(selector: Selector, scene: Scene, rng: _Rng, fast: bool) -> Answer
 
 
 def _combiner(combiner: Combiner, scene: Scene, rng: _Rng, fast: bool) -> Answer:
-    returns, answer = scene.series("member"), {}
+    returns, answer, state = scene.series("member"), {}, None
     for count in sorted({0, 1, 2, len(returns)}):
         with _watching(returns=(so_far := returns[:count].copy())):
-            weights = answer[f"weights after {count} periods"] = combiner.combine(so_far)
-        finite_values(weights, pd.Series, f"the member weights after {count} periods")
-        positions_of(returns.columns, weights.index, "the member weights")
+            given = combiner.update(so_far, state)
+        weights, state = checked_mix(given, returns.columns)
+        answer[f"weights after {count} periods"] = pd.Series(weights, returns.columns)
+        if state is not None:
+            try:
+                state = pickle.loads(pickle.dumps(state))
+            except Exception as error:
+                raise PluginError(f"its state must pickle, and does not: {error}") from None
     return answer
 
 

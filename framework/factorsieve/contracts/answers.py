@@ -9,7 +9,7 @@ from factorsieve.arrays import Floats, read_only
 from factorsieve.contracts.factors import Factors
 from factorsieve.contracts.forecast import Forecast
 from factorsieve.contracts.kinds import Model, Selector
-from factorsieve.contracts.labelled import finite_values
+from factorsieve.contracts.labelled import finite_values, positions_of
 from factorsieve.contracts.trading import CostRates
 from factorsieve.data.panel import Panel
 from factorsieve.errors import PluginError
@@ -69,3 +69,11 @@ def checked_rates(answer: object, assets: pd.Index) -> Floats:
         if not (np.isfinite(row) & (row >= 0)).all():
             raise PluginError(f"the {name} rate must be finite and not negative.")
     return read_only(rates)
+
+
+def checked_mix(answer: Any, members: pd.Index) -> tuple[Floats, Any]:
+    """A combiner's weights in the order of `members`, and its state."""
+    if not isinstance(answer, tuple) or len(answer) != 2:
+        raise PluginError(f"update must give (weights, state), not a {type(answer).__name__}.")
+    values = finite_values(answer[0], pd.Series, "the member weights")
+    return values[positions_of(members, answer[0].index, "the member weights")], answer[1]

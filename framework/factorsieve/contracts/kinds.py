@@ -212,4 +212,28 @@ class Combiner(Component):
 
     @abstractmethod
     def combine(self, returns: pd.DataFrame) -> "pd.Series[float]":
-        """Weights by member, from their excess returns so far before costs (at first, none)."""
+        """Weights by member, from their net excess returns so far (at first, none)."""
+
+    def update(self, returns: pd.DataFrame, previous: Any) -> "tuple[pd.Series[float], Any]":
+        """What the loop calls: the weights, and the state to be handed back as `previous`."""
+        return self.combine(returns), None
+
+    @property
+    def named_members(self) -> frozenset[str]:
+        """The members that its parameters name. An ensemble that lacks one is refused."""
+        return frozenset()
+
+
+class StatefulCombiner(Combiner):
+    """A combiner that carries state from one decision to the next."""
+
+    @abstractmethod
+    def update(self, returns: pd.DataFrame, previous: Any) -> "tuple[pd.Series[float], Any]":
+        """The weights, and a state that pickles. At the first decision `previous` is None."""
+
+    def combine(self, returns: pd.DataFrame) -> "pd.Series[float]":
+        """The weights after a decision on every date of `returns`."""
+        state = None
+        for count in range(len(returns) + 1):
+            weights, state = self.update(returns[:count], state)
+        return weights

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve.arrays import Floats
-from factorsieve.contracts.labelled import finite_values, positions_of
+from factorsieve.contracts.answers import checked_mix
 from factorsieve.contracts.trading import Inputs
 from factorsieve.contracts.undeclared import NO_FACTORS, NO_FORECAST
 from factorsieve.contracts.weights import keep_largest, scale_to_gross
@@ -40,6 +40,7 @@ class EnsembleRun:
     def __post_init__(self) -> None:
         self.members = pd.Index(self.ensemble.members, dtype=object)
         self.record = Record(self.members)
+        self._state: object = None
         self._ruined = np.zeros(len(self.members), dtype=bool)
         self._unrecorded: tuple[pd.Timestamp, Floats] | None = None
         """The total returns of the members and of cash since the last decision, and their end."""
@@ -61,10 +62,9 @@ class EnsembleRun:
         with self.caller.on(self.desk.account.exchange.market.dates[t]):
             record_repair("a ruined member was left out", self._ruined.sum())
             if solvent.any():
-                answer = self.ensemble.combiner.combine(self.record.table().loc[:, solvent])
-                values = finite_values(answer, pd.Series, "the member weights")
-                order = positions_of(self.members[solvent], answer.index, "the member weights")
-                shares[solvent] = values[order]
+                returns = self.record.table().loc[:, solvent]
+                answer = self.ensemble.combiner.update(returns, self._state)
+                shares[solvent], self._state = checked_mix(answer, returns.columns)
         return shares
 
     def _netted(self, shares: Floats) -> Positions:
@@ -102,7 +102,8 @@ class EnsembleRun:
                 total[i] = exchange.payoffs(t, self._positions(member).codes).returns[0]
             else:
                 account = self.runs[member].desk.account
-                total[i], self._ruined[i] = account.bookings[-1].gross, account.ruined
+                booking, self._ruined[i] = account.bookings[-1], account.ruined
+                total[i] = booking.gross if self.ensemble.before_costs else booking.net
         if self._unrecorded:
             total = (1 + self._unrecorded[1]) * (1 + total) - 1
         self._unrecorded = exchange.market.dates[t + 1], total

@@ -7,7 +7,7 @@ from factorsieve.arrays import Floats, read_only
 
 
 class Record:
-    """Excess returns before costs, a row for each period earned so far."""
+    """Excess returns, a row for each period earned so far."""
 
     def __init__(self, columns: pd.Index) -> None:
         self._columns = columns

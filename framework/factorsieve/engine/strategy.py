@@ -9,7 +9,7 @@ from factorsieve.contracts.kinds import Allocator, Combiner, Forecaster, Generat
 from factorsieve.contracts.trading import Trader
 from factorsieve.data.timeline import Every
 from factorsieve.data.universe import Universe
-from factorsieve.errors import InputError
+from factorsieve.errors import InputError, suggest
 from factorsieve.settings import Settings
 
 BENCHMARK = "benchmark"
@@ -95,6 +95,8 @@ class Ensemble(Settings):
     members: tuple[str, ...] = Field(min_length=1)
     """Names of strategies or other ensembles, and `"benchmark"` for the panel's benchmark."""
     combiner: Combiner = _default("combiner")
+    before_costs: bool = False
+    """The combiner sees the members' returns before costs, as in the paper, and not after."""
     trader: Trader | None = None
     """How it moves towards its members' net holdings. By default it goes all the way."""
     max_positions: PositiveInt | Literal["members"] | None = "members"
@@ -107,6 +109,9 @@ class Ensemble(Settings):
     def _members_differ(self) -> Self:
         if len(set(self.members)) < len(self.members):
             raise InputError(f"members: {list(self.members)} names a member twice.")
+        for name in sorted(self.combiner.named_members - set(self.members)):
+            hint = suggest(name, self.members)
+            raise InputError(f"The {self.combiner.label} names {name!r}, no member. {hint}")
         return self
 
     @property
