@@ -22,11 +22,11 @@ from factorsieve import (
     recommended,
     suggest,
 )
-from factorsieve.checks import Audit, audit
+from factorsieve.checks import Audit
 from factorsieve.contracts import anchored
 from factorsieve.engine import Backtest
 from factorsieve_adapters.experiments.grids import expand, is_grid
-from factorsieve_adapters.reading import FILES, read_panel
+from factorsieve_adapters.reading import FILES, audit_from_files, read_panel
 from factorsieve_adapters.tuning.search import Search, Tuning, tune
 
 _TABLES = ("data", "backtest", "strategies", "ensembles", "tune")
@@ -53,8 +53,8 @@ class Experiment:
         return replace(result, settings={"data": self.data} | result.settings)
 
     def audit(self, cuts: int = 3) -> Audit:
-        """Test that no decision changes when later data does."""
-        return audit(self.read_panel(), self.strategies, cuts=cuts, **self.backtest)
+        """Test that no decision changes when later rows of its files do."""
+        return audit_from_files(self.data, self.strategies, cuts=cuts, **self.backtest)
 
     def tune(self, **options: Any) -> Tuning:
         """Run the search of its `[tune]` table. `options` are further arguments of `tune`."""

@@ -9,12 +9,14 @@ from factorsieve_adapters.reading.holdings import (
 from factorsieve_adapters.reading.inputs import FILES, paths_in
 from factorsieve_adapters.reading.inspection import Inspection, inspect_data
 from factorsieve_adapters.reading.loading import read_panel
+from factorsieve_adapters.reading.varying import audit_from_files
 
 __all__ = [
     "FILES",
     "GivenHoldings",
     "Holdings",
     "Inspection",
+    "audit_from_files",
     "inspect_data",
     "paths_in",
     "read_holdings",

@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from factorsieve.checks.watching import files_read
 from factorsieve.contracts.factors import Factors
 from factorsieve.contracts.forecast import Forecast
 from factorsieve.contracts.registry import hooks
@@ -19,6 +21,7 @@ from factorsieve.engine.steps import Targets
 from factorsieve.engine.strategy import recommended
 from factorsieve.errors import InputError
 
+_MOST_CUTS = 1000
 _Step = tuple[pd.Timestamp, str, str]
 """A date, a strategy, and the label of the component that acted."""
 
@@ -34,15 +37,28 @@ class Audit:
     strategy: str | None = None
     component: str | None = None
     cause: str | None = None
+    unvaried: dict[Path, str] = field(default_factory=dict)
+    """Each file that a plugin read for itself, and that plugin. It may hold the future."""
+    from_files: bool = False
+    """Whether the test began at the data's files, and so covered the reader too."""
 
     def __bool__(self) -> bool:
         return self.cause is None
 
     def __str__(self) -> str:
+        cuts = ", ".join(f"{cut:%F}" for cut in self.cuts)
         if self:
-            cuts = ", ".join(f"{cut:%F}" for cut in self.cuts)
-            return f"Passed: no decision moved when the data was altered after {cuts}."
-        return f"Failed: the {self.component} of {self.strategy!r} on {self.date:%F} {self.cause}"
+            altered = "the data's files were" if self.from_files else "the data was"
+            lines = [f"Passed: no decision moved when {altered} altered after {cuts}."]
+        else:
+            owner = f" of {self.strategy!r}" if self.strategy else "'s output"
+            lines = [f"Failed: the {self.component}{owner} on {self.date:%F} {self.cause}"]
+        lines += [
+            f"Not tested: {plugin} reads {path}, which the audit could not vary. If it holds data "
+            "by date, pass it as covariates."
+            for path, plugin in self.unvaried.items()
+        ]
+        return "\n".join(lines)
 
 
 def audit(
@@ -52,12 +68,20 @@ def audit(
 
     After each date the values and the membership are changed, and then the data is cut short.
     Every step of every decision up to that date must stay the same to the last digit.
+    A file that a plugin reads for itself cannot be altered, and is named in the outcome.
     `settings` are those of `backtest`.
     """
-    if cuts < 1:
-        raise InputError(f"cuts = {cuts} would test nothing. Make it 1 or more.")
+    if not 1 <= cuts <= _MOST_CUTS:
+        raise InputError(
+            f"cuts = {cuts} must be from 1 to {_MOST_CUTS}. Each costs two reruns of the backtest."
+        )
     chosen = recommended() if strategies is None else strategies
+    with files_read([chosen, Backtest(**settings)]) as unvaried:
+        outcome = _rerun(panel, chosen, cuts, settings)
+    return replace(outcome, unvaried=unvaried)
 
+
+def _rerun(panel: Panel, chosen: Strategies, cuts: int, settings: dict[str, Any]) -> Audit:
     def plan(market: Market) -> Plan:
         return Plan(
             Panel(market, panel._window, panel._universe), chosen, Backtest(**settings), hooks([])

@@ -13,7 +13,7 @@ from factorsieve_adapters.reading.parsing.names import ASSET_NAMES, END_NAMES, S
 from factorsieve_adapters.reading.shaping.calendars import Calendar, Dating
 from factorsieve_adapters.reading.shaping.rows import Rows
 
-_ALWAYS = pd.Timestamp("1500-01-01"), pd.Timestamp("2500-01-31")
+_ALWAYS = pd.Timestamp("1500-01-31"), pd.Timestamp("2500-01-31")
 
 
 class Spells(NamedTuple):
@@ -22,6 +22,8 @@ class Spells(NamedTuple):
     assets: pd.Index
     starts: pd.DatetimeIndex
     ends: pd.DatetimeIndex
+    entries: Dating
+    """How the first days are dated."""
 
 
 def read_members(source: Any, assets: pd.Index, asset: str | None) -> Spells:
@@ -50,7 +52,8 @@ def read_members(source: Any, assets: pd.Index, asset: str | None) -> Spells:
                     "Use the same identifiers in both."
                 )
     record_repair("a member of the universe is not in the data", names[unknown].nunique())
-    return Spells(names.astype(object), starts, ends)
+    entries = Dating(starts, None, False, bool(starts.is_month_end.all()))
+    return Spells(names.astype(object), starts, ends, entries)
 
 
 def _column(table: Table, given: str | None, usual: tuple[str, ...], role: str) -> str:
@@ -73,8 +76,7 @@ def membership(rows: Rows, calendar: Calendar, spells: Spells) -> Bools:
         )
 
     codes = rows.assets.categories.get_indexer(spells.assets)
-    stated = spells.starts[spells.starts > _ALWAYS[0]]
-    entered = calendar.reach_of_rows(Dating(stated, None, False, bool(stated.is_month_end.all())))
+    entered = calendar.reach_of_rows(spells.entries)
     # Spells of other assets have both edges on one side of the key, and cancel.
     days = calendar.ends(rows.dates)
     return np.asarray(counts(spells.starts, entered, "right") > counts(spells.ends, days, "left"))
