@@ -59,8 +59,8 @@ class CenterTrust:
         claimed = np.sqrt(self.claims / self.count)
         trust = np.sum(skill * deviations / np.where(claimed > 0, claimed, np.inf))
         weights = np.append(premium, skill / deviations) @ self.portfolios
-        # A trader sets these against costs, so the means are never taken for more than they are.
-        return weights * min(1, self.in_sample / premium[0] or 1), float(trust)
+        # Only their proportion is decided here: without news, these are Σ⁻¹·mean.
+        return weights * (self.in_sample / premium[0] or 1), float(trust)
 
     def after(self, returns: Floats, decay: float) -> "CenterTrust":
         """Once the factors' returns are known."""
