@@ -1,170 +1,259 @@
-"""Lines, bars, paths, intervals and heat maps in SVG.
+"""Tables as lines, bars, paths, intervals and heat maps, in Vega-Lite.
 
-A column keeps the colour of its position even if it is blank, so that tables with the same
-columns give a strategy the same colour in every figure.
+Users' names are only ever values: a field's name or an expression would be parsed. The page sets
+the parameters `only`, a series to bring forward, and `span`, the dates to show. A `form` is a
+number's format, such as `.1%`.
 """
 
 import math
-import re
-from collections.abc import Iterable, Iterator
+import textwrap
+from collections.abc import Iterable, Mapping
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from factorsieve import Floats, Ints
-from factorsieve.engine import BENCHMARK
-from factorsieve_adapters.report.axes import Axis, days, number
-from factorsieve_adapters.report.figure import Figure, text
+from factorsieve_adapters.report.figure import GRID, INK, MUTED, Figure
+from factorsieve_adapters.report.wording import labels, number
 
-COLOURS = ("#2166ac", "#e08214", "#1b9e77", "#b2182b", "#7b52ab", "#17a5c4", "#d6609e", "#8c6d1f")
-_MORE_COLOURS = ("#37474f", "#6b8e23", "#0b3a6b", "#6d2a4d")
-_GREY, _GRID = "#7d8793", "#e6e9ee"
-_BLUE, _RED = np.array([33, 102, 172]), np.array([190, 60, 45])
-_HEIGHT, _MOST_POINTS, _SHADES = 220, 600, 10
+Colours = Mapping[str, str] | None
+_Spec = dict[str, Any]
+PLAIN = (
+    *("#37474f", "#c49a00", "#4f9d9d", "#b5654a", "#8f8fbf", "#7a9a3b"),
+    *("#c77f9e", "#5b84a8", "#a08b72", "#2f6b57", "#6d2a4d", "#9aa5b1"),
+)
+"""For series that are no strategies."""
+_HEIGHT, _MOST_POINTS, _DAY = 220, 1300, 86_400_000
+_FADED = {"condition": {"test": "only && datum.series != only", "value": 0.12}, "value": 1}
+_TIP = {"field": "tip", "type": "nominal"}
 
 
 def lines(
-    title: str, table: pd.DataFrame, y: Axis, *, steps: bool = False, height: int = _HEIGHT
+    title: str,
+    table: pd.DataFrame,
+    form: str = ".2f",
+    *,
+    colours: Colours = None,
+    zero: bool = True,
+    log: bool = False,
+    log_x: bool = False,
+    steps: bool = False,
+    height: int = _HEIGHT,
 ) -> Figure:
-    """A line for each column of a table by date."""
-    x = Axis.calendar(table.index)
-    marks, legend, across = _grid(x, y, height), {}, x.share(days(table.index))
-    for name, colour, values in _series(table):
-        kept = _extremes(values)
-        xs, ys = across[kept], y.share(values[kept])
-        if steps:
-            xs, ys = xs.repeat(2)[1:], ys.repeat(2)[:-1]
-        marks += _path(xs, ys, name, colour)
-        legend[name] = colour
-    return Figure(title, table.dropna(axis=1, how="all"), marks, height, legend)
+    """A line for each column, by date or by a number that the index names."""
+    table = table.dropna(axis=1, how="all")
+    dated, legend, rows = isinstance(table.index, pd.DatetimeIndex), _legend(table, colours), []
+    across = _days(table.index) if dated else table.index.to_numpy(float)
+    for name, column in table.items():
+        kept = _extremes(values := column.to_numpy(float))
+        rows.append({"series": str(name), "x": across[kept].tolist(), "y": _short(values[kept])})
+    transform: list[_Spec] = [{"flatten": ["x", "y"]}]
+    if dated:
+        transform += [{"calculate": f"datum.x * {_DAY}", "as": "x"}]
+        transform += [{"filter": "!span || inrange(datum.x, span)"}]
+        x = {"field": "x", "type": "temporal", "title": None, "scale": {"type": "utc"}}
+        x["axis"] = {"tickCount": {"expr": "width / 90"}, "labelSeparation": 8}
+    else:
+        x = _scaled("x", "~s" if log_x else "", table.index.name, log=log_x, zero=False)
+    mark = {"type": "line", "strokeWidth": 1.6, "strokeJoin": "round", "point": len(table) < 25}
+    mark["interpolate"] = "step-after" if steps else "linear"
+    y = _scaled("y", form, log=log, zero=zero)
+    spec = _spec(rows, height, mark=mark, transform=transform)
+    spec["encoding"] = {"x": x, "y": y, "color": _colour(legend), "opacity": _FADED}
+    return Figure(title, table, spec | {"usermeta": {"form": form, "dated": dated}}, legend)
 
 
-def bars(title: str, table: pd.DataFrame) -> Figure:
-    """A group of bars for each row, in percent."""
-    y = Axis.linear([0, *table.to_numpy().ravel()], percent=True)
-    every = math.ceil(len(table) / 30)
-    slots = max(len(table), 4)
-    x = Axis(-0.5, slots - 0.5, {i: str(table.index[i]) for i in range(0, len(table), every)})
-    marks, legend, width = _grid(x, y, _HEIGHT, upright=False), {}, 0.8 / table.shape[1]
-    for place, (name, colour, values) in enumerate(_series(table)):
-        lefts = 100 * x.share(np.arange(len(table)) - 0.4 + place * width)
-        ends = _HEIGHT * (1 - y.share(np.sort([values, 0 * values], axis=0)))
-        marks += f'<g fill="{colour}">'
-        for row, value, left, bottom, top in zip(table.index, values, lefts, *ends, strict=True):
-            marks += (
-                f'<rect x="{left:.2f}%" y="{top:.1f}" width="{100 * width / slots:.2f}%" '
-                f'height="{bottom - top:.1f}"><title>{text(row)}: {number(value, ".1%")}</title>'
-                "</rect>"
-            )
-        marks += "</g>"
-        legend[name] = colour
-    return Figure(title, table, marks, _HEIGHT, legend, least_width=36 * len(x.ticks))
+def bars(title: str, table: pd.DataFrame, form: str = ".1%", *, colours: Colours = None) -> Figure:
+    """A group of bars for each row, with a bar for each column."""
+    legend = _legend(table, colours)
+    rows = [
+        {"series": name, "x": str(row), "y": y, "tip": f"{name}, {row}: {number(y, form)}"}
+        for name, (_, column) in zip(legend, table.items(), strict=True)
+        for row, y in zip(column.dropna().index, _short(column.dropna()), strict=True)
+    ]
+    axis = {"labelAngle": 0, "labelOverlap": True, "labelSeparation": 6}
+    x = {"field": "x", "type": "nominal", "title": None, "axis": axis}
+    spec = _spec(rows, _HEIGHT, mark="bar")
+    spec["encoding"] = {
+        "x": x | {"scale": {"domain": list(map(str, table.index))}},
+        "xOffset": {"field": "series", "type": "nominal", "sort": None},
+        "y": _scaled("y", form),
+        "color": _colour(legend),
+        "opacity": _FADED,
+        "tooltip": _TIP,
+    }
+    return Figure(title, table, spec, legend, least_width=3 * table.size)
 
 
-def scatter(title: str, table: pd.DataFrame, *, diagonal: bool = False) -> Figure:
+def scatter(
+    title: str, table: pd.DataFrame, *, diagonal: bool = False, colours: Colours = None
+) -> Figure:
     """Joined points in percent. Rows are by series and point; the two columns are x and y."""
-    spread = [table.to_numpy().ravel()] * 2 if diagonal else table.to_numpy().T
-    x, y = (Axis.linear(values, percent=True) for values in spread)
-    marks, legend, ends = _grid(x, y, _HEIGHT), {}, ""
-    marks += _label(50, _HEIGHT + 34, f"{table.columns[1]} against {table.columns[0]}", "middle")
+    legend, rows = _legend(table.index.unique(0), colours), []
+    for name, own in table.dropna().groupby(level=0, sort=False):
+        points = zip(own.index.get_level_values(1), _short(own), strict=True)
+        for i, (point, (x, y)) in enumerate(points):
+            named = not diagonal and len(own) > 1 and i in (0, len(own) - 1)
+            tip = f"{point}: {number(x, '.1%')}, {number(y, '.1%')}"
+            rows.append({"series": str(name), "x": x, "y": y, "order": i, "tip": tip})
+            rows[-1]["label"] = str(point) if named else ""
+    x, y = (_scaled(f, "%", c, zero=False) for f, c in zip("xy", table.columns, strict=True))
+    colour, order = {"color": _colour(legend)}, {"order": {"field": "order"}}
+    layers: list[_Spec] = [
+        {"mark": {"type": "line", "strokeWidth": 1}, "encoding": colour | order},
+        {"mark": {"type": "circle", "size": 45}, "encoding": colour | {"tooltip": _TIP}},
+        {"mark": {"type": "text", "dy": -9}, "encoding": {"text": {"field": "label"}}},
+    ]
     if diagonal:
-        marks += _path(np.array([0.0, 1.0]), np.array([0.0, 1.0]), "calibrated", _GREY)
-    for (name, rows), colour in zip(table.dropna().groupby(level=0, sort=False), cycle(COLOURS)):
-        xs, ys = x.share(rows.iloc[:, 0]), y.share(rows.iloc[:, 1])
-        points = rows.index.get_level_values(1)
-        marks += _path(xs, ys, str(name), colour, 1) + f'<g fill="{colour}">'
-        for i, (point, left, top) in enumerate(zip(points, xs, _HEIGHT * (1 - ys), strict=True)):
-            marks += _dot(100 * left, top, point, 3 if len(rows) > 1 else 5)
-            if not diagonal and len(rows) > 1 and i in (0, len(rows) - 1):
-                ends += _label(100 * left, top - 7, point, "middle") + _dot(
-                    100 * left, top, point, 4
-                )
-        marks += "</g>"
-        legend[str(name)] = colour
-    marks += f'<g fill="#1c2530" stroke="#fff" stroke-width="3" paint-order="stroke">{ends}</g>'
-    return Figure(title, table, marks, _HEIGHT, legend, bottom=40)
+        ends = {"values": [{"x": 0, "y": 0}, {"x": 1, "y": 1}]}
+        layers.insert(0, {"mark": {"type": "line", "color": GRID}, "data": ends})
+    spec = _spec(rows, _HEIGHT, encoding={"x": x, "y": y}, layer=layers)
+    return Figure(title, table, spec, legend)
 
 
-def intervals(title: str, table: pd.DataFrame, *, percent: bool) -> Figure:
-    """A row for each `estimate`, with a bar from its `low` to its `high`."""
-    x = Axis.linear([*table.to_numpy().ravel(), np.nan if percent else 0], percent=percent)
-    pitch, labels = max(28, min(56, 270 // len(table))), _shortened(table.index)
-    height = pitch * len(table)
-    marks = _grid(x, Axis(0, 1, {}), height)
-    for row, (_, colour, values) in enumerate(_series(table[["estimate", "low", "high"]].T, True)):
-        (centre, low, high), top = 100 * x.share(values), pitch * row + pitch // 2
-        marks += _label(0, top + 4, labels[row], "end", -8) + f'<g fill="{colour}">'
-        if np.isfinite(low):
-            marks += (
-                f'<rect x="{low:.1f}%" y="{top - 3}" width="{high - low:.1f}%" height="6" rx="3" '
-                'opacity=".4"/>'
-            )
-        if np.isfinite(centre):
-            marks += _dot(centre, top, number(values[0], ".1%" if percent else ".2f"), 5)
-        marks += "</g>"
-    return Figure(title, table, marks, height, left=_room(labels))
+def intervals(
+    title: str, table: pd.DataFrame, form: str = ".2f", *, colours: Colours = None
+) -> Figure:
+    """A named row for each `estimate`, with a bar from any `low` to its `high`."""
+    legend, rows = _legend(table.index, colours), []
+    values = table.reindex(columns=["estimate", "low", "high"]).to_numpy(float)
+    for y, (name, row) in enumerate(zip(legend, values, strict=True)):
+        estimate, low, high = (number(value, form) for value in row)
+        label = f"{legend[name][0]}: {estimate}"
+        tip = f"{name}: {estimate}" + f" ({low} to {high})" * (low != "–")
+        rows.append({"series": name, "y": y, "label": label, "tip": tip})
+        rows[-1] |= dict(zip(("x", "low", "high"), _short(row), strict=True))
+    colour = {"color": _colour(legend) | {"legend": None}, "tooltip": _TIP}
+    bar = {"type": "rule", "strokeWidth": 6, "strokeCap": "round", "strokeOpacity": 0.4}
+    name_above = {"type": "text", "x": 0, "align": "left", "dy": -13, "color": INK}
+    layers = [
+        {"mark": bar, "encoding": colour | {"x": _scaled("low", form), "x2": {"field": "high"}}},
+        {"mark": {"type": "circle", "size": 90}, "encoding": colour | {"x": _scaled("x", form)}},
+        {
+            "mark": name_above | {"fontSize": 12, "limit": {"expr": "width"}},
+            "encoding": {"text": {"field": "label"}},
+        },
+    ]
+    encoding = {"y": {"field": "y", "type": "ordinal", "axis": None}, "opacity": _FADED}
+    height = len(rows) * max(34, min(56, 290 // max(len(rows), 1)))
+    longest = max((len(row["label"]) for row in rows), default=0)
+    spec = _spec(rows, height, encoding=encoding, layer=layers)
+    return Figure(title, table, spec, least_width=7 * longest)
 
 
 def heat_map(title: str, table: pd.DataFrame, form: str, *, signed: bool = True) -> Figure:
     """A cell for each value: blue above zero and red below or, unless `signed`, pale to blue."""
-    values, (rows, columns) = table.to_numpy(float), table.shape
+    values, (count, width) = table.to_numpy(float), table.shape
     known = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-    low, high = (0, np.abs(known).max()) if signed else np.quantile(known, [0.02, 0.98])
-    shades = np.round(_SHADES * np.clip((values - low) / (high - low or 1), -int(signed), 1))
-    pitch = 22 if rows <= 12 else max(2, min(16, 560 // rows)) if signed else max(2, 240 // rows)
-    marks = f'<svg viewBox="0 0 {columns} {rows}" preserveAspectRatio="none">'
-    for shade in np.unique(shades[np.isfinite(shades)]):
-        cells = "".join(f"M{j} {i}h1v1h-1z" for i, j in np.argwhere(shades == shade).tolist())
-        marks += f'<path fill="{_shade(shade)}" shape-rendering="crispEdges" d="{cells}"/>'
-    marks += "</svg>"
-    height, labels = pitch * rows, _shortened(table.index, 26)
-    for i in range(0, rows, math.ceil(14 / pitch)):
-        marks += _label(0, pitch * (i + 0.5) + 4, labels[i], "end", -6)
-    bottom, least = 24, 0
-    if isinstance(table.columns, pd.DatetimeIndex):
-        for day, label in Axis.calendar(table.columns).ticks.items():
-            place = np.searchsorted(days(table.columns), day) / columns
-            marks += _label(100 * place, height + 16, label, "middle")
-    else:
-        names = _shortened(table.columns)
-        bottom, least = _room(names) + 4, columns * (40 if columns <= 10 else 14)
-        for j, name in enumerate(names):
-            marks += (
-                f'<svg x="{100 * (j + 0.5) / columns:.2f}%" y="{height + 8}" overflow="visible">'
-                f'<text transform="rotate(-60)" dy="4" text-anchor="end">{text(name)}</text></svg>'
-            )
-        for i, j in np.argwhere(np.isfinite(values)) if columns <= 10 and pitch > 13 else ():
-            ink = "#fff" if abs(shades[i, j]) > 0.7 * _SHADES else "#1c2530"
-            place, label = 100 * (j + 0.5) / columns, number(values[i, j], form)
-            marks += f'<g fill="{ink}">{_label(place, pitch * (i + 0.5) + 4, label, "middle")}</g>'
-    ends = (-_SHADES, 0, _SHADES) if signed else (1, _SHADES // 2, _SHADES)
-    legend = {number(low + (high - low) * end / _SHADES, form): _shade(end) for end in ends}
-    return Figure(title, table, marks, height, legend, _room(labels), bottom, least)
+    reach = float(np.abs(known).max()) or 1.0
+    domain = [-reach, 0, reach] if signed else _short(np.quantile(known, [0.02, 0.98]))
+    scale = {"domain": domain, "range": ["#be3c2d", "#f8f8f8", "#2166ac"][-len(domain) :]}
+    scale |= {"clamp": True, "interpolate": "lab"}
+    rows = [{"y": y, "x": list(range(width)), "value": _short(v)} for y, v in enumerate(values)]
+    key = {"format": form, "gradientLength": 160, "gradientThickness": 8}
+    colour = {"field": "value", "type": "quantitative", "scale": scale, "legend": key}
+    layers: list[_Spec] = [{"mark": "rect", "encoding": {"color": colour, "tooltip": _TIP}}]
+    pitch = 22 if count <= 12 else max(2, min(16, 560 // count)) if signed else max(2, 240 // count)
+    if written := width <= 10 and pitch > 13:
+        ink = {"condition": {"test": f"abs(datum.value) > {0.7 * reach}", "value": "#fff"}}
+        text = {"field": "value", "type": "quantitative", "format": form}
+        layers.append({"mark": "text", "encoding": {"text": text, "color": ink | {"value": INK}}})
+        colour["legend"] = None
+    tip = f"rows[datum.y] + ', ' + columns[datum.x] + ': ' + format(datum.value, '{form}')"
+    transform = [{"flatten": ["x", "value"]}, {"calculate": tip, "as": "tip"}]
+    transform.append({"filter": "isValid(datum.value)"})
+    spec, room = _matrix(table, rows, pitch, layer=layers, transform=transform)
+    return Figure(title, table, spec, least_width=room + width * (34 if written else 4))
 
 
-def tiles(title: str, labels: pd.DataFrame, groups: pd.DataFrame) -> Figure:
-    """A labelled tile for each cell, in the colour of its group."""
-    rows, columns = labels.shape
-    legend = dict(zip(sorted(set(groups.to_numpy().ravel())), cycle(COLOURS + _MORE_COLOURS)))
-    marks = "".join(_label(0, 22 * i + 15, labels.index[i], "end", -6) for i in range(rows))
-    for j, name in enumerate(_shortened(labels.columns, 10)):
-        middle = 100 * (j + 0.5) / columns
-        marks += _label(middle, 22 * rows + 16, name, "middle")
-        for i, (label, group) in enumerate(zip(labels.iloc[:, j], groups.iloc[:, j], strict=True)):
-            marks += (
-                f'<g><title>{text(label)}: {text(group)}</title><rect x="{100 * j / columns:.1f}%" '
-                f'y="{22 * i}" width="{98 / columns:.1f}%" height="21" fill="{legend[group]}"/>'
-                f'<g fill="#fff">{_label(middle, 22 * i + 15, _shortened([label], 9)[0], "middle")}'
-                "</g></g>"
-            )
-    return Figure(title, labels, marks, 22 * rows, legend, left=24, least_width=54 * columns)
+def tiles(title: str, names: pd.DataFrame, groups: pd.DataFrame) -> Figure:
+    """A tile for each cell's name, in the colour of its group."""
+    legend = _legend(sorted(set(groups.to_numpy().ravel())), None)
+    rows = [
+        {"y": y, "x": x, "name": name, "series": group, "tip": f"{name}: {group}"}
+        for (y, x), name, group in zip(
+            np.ndindex(names.shape), names.to_numpy().flat, groups.to_numpy().flat, strict=True
+        )
+    ]
+    text = {"type": "text", "color": "#fff", "limit": {"expr": "bandwidth('x') - 4"}}
+    layers = [
+        {"mark": {"type": "rect", "stroke": "#fff"}, "encoding": {"color": _colour(legend)}},
+        {"mark": text, "encoding": {"text": {"field": "name"}, "tooltip": _TIP}},
+    ]
+    spec, room = _matrix(names, rows, 22, layer=layers)
+    return Figure(title, names, spec, legend, least_width=room + 54 * names.shape[1])
 
 
-def _series(table: pd.DataFrame, blanks: bool = False) -> Iterator[tuple[str, str, Floats]]:
-    for (name, column), colour in zip(table.items(), cycle(COLOURS)):
-        if blanks or column.notna().any():
-            yield str(name), _GREY if name == BENCHMARK else colour, column.to_numpy(float)
+def _spec(rows: list[Any], height: int, **rest: Any) -> _Spec:
+    params = [{"name": "only", "value": ""}, {"name": "span", "value": None}]
+    return {"data": {"values": rows}, "params": params, "height": height, **rest}
+
+
+def _matrix(table: pd.DataFrame, rows: list[Any], pitch: int, **rest: Any) -> tuple[_Spec, int]:
+    """Cells by the position of their row and column, and the room that the rows' names take."""
+    dated = isinstance(table.columns, pd.DatetimeIndex)
+    down = labels(table.index)
+    across = [f"{date:%Y-%m}" for date in table.columns] if dated else labels(table.columns)
+    if down == across and max(map(len, down)) > 5:
+        across = [str(place + 1) for place in range(len(down))]
+        down = [f"{name} ({place})" for place, name in zip(across, down, strict=True)]
+    wrapped = [textwrap.wrap(name, 28) if pitch > 16 else [name] for name in down]
+    pitch = max(pitch, 13 * max(map(len, wrapped))) if pitch > 16 else pitch
+    slanted = not dated and len(across) > 1 and max(map(len, across)) > 5
+    axes: dict[str, _Spec] = {
+        "x": {"labelExpr": "columns[datum.value]", "labelAngle": -60 * slanted},
+        "y": {"labelExpr": "rows[datum.value]"},
+    }
+    axes["x"] |= {"labelOverlap": not slanted, "labelSeparation": 10}
+    axes["y"] |= {"values": list(range(0, len(down), math.ceil(14 / pitch)))}
+    encoding = {f: {"field": f, "type": "ordinal", "title": None, "axis": axes[f]} for f in "xy"}
+    spec = _spec(rows, pitch * len(down), encoding=encoding, **rest)
+    spec["params"] += [{"name": "rows", "value": wrapped}, {"name": "columns", "value": across}]
+    return spec, 6 * max(len(line) for lines in wrapped for line in ["", *lines]) + 14
+
+
+def _scaled(
+    field: str, form: str, title: object = None, *, log: bool = False, zero: bool = True
+) -> _Spec:
+    size = "height / 45" if field == "y" else "width / 80"
+    axis: _Spec = {"tickCount": {"expr": size}, "labelSeparation": 4}
+    axis["gridColor"] = {"condition": {"test": "datum.value == 0", "value": MUTED}, "value": GRID}
+    axis["format"] = "%" if form.endswith("%") else form if form == "~s" else ",~r" if log else ","
+    if form == ".0f":
+        axis["tickMinStep"] = 1
+    scale = {"type": "log", "nice": False} if log else {"zero": zero}
+    title = None if title is None else str(title)
+    return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": axis}
+
+
+def _legend(series: Iterable[object], colours: Colours) -> dict[str, tuple[str, str]]:
+    names = [str(name) for name in series]
+    return {
+        name: (label, (colours or {}).get(name, plain))
+        for name, label, plain in zip(names, labels(names), cycle(PLAIN))
+    }
+
+
+def _colour(legend: Mapping[str, tuple[str, str]]) -> _Spec:
+    scale = {"domain": list(legend), "range": [colour for _, colour in legend.values()]}
+    columns = max(1, 95 // (max(map(len, legend), default=0) + 5))
+    return {"field": "series", "type": "nominal", "scale": scale, "legend": {"columns": columns}}
+
+
+def _days(dates: pd.Index) -> Ints:
+    return np.asarray(dates.to_numpy("datetime64[D]").astype(int))
+
+
+def _short(values: ArrayLike) -> list[Any]:
+    """Numbers for JSON, to four digits or more; None where there is none."""
+    array = np.asarray(values, dtype=float)
+    known = np.isfinite(array)
+    sizes = np.abs(array[known & (array != 0)])
+    digits = 3 - math.floor(math.log10(max(sizes.min(), sizes.max() / 1e5))) if len(sizes) else 0
+    return list(np.where(known, array.round(max(digits, 0)).astype(object), None).tolist())
 
 
 def _extremes(values: Floats) -> Ints:
@@ -172,62 +261,7 @@ def _extremes(values: Floats) -> Ints:
     known = np.flatnonzero(np.isfinite(values))
     if len(known) <= _MOST_POINTS:
         return known
-    stretches = np.array_split(known, _MOST_POINTS // 2)
-    kept = [each[pick(values[each])] for each in stretches for pick in (np.argmin, np.argmax)]
-    return np.unique([known[0], *kept, known[-1]])
-
-
-def _grid(x: Axis, y: Axis, height: int, upright: bool = True) -> str:
-    marks = ""
-    for tick, label in y.ticks.items():
-        top, colour = height * (1 - float(y.share(tick))), _GRID if tick else _GREY
-        marks += f'<line x2="100%" y1="{top:.1f}" y2="{top:.1f}" stroke="{colour}"/>'
-        marks += _label(0, top + 4, label, "end", -6)
-    for tick, label in x.ticks.items():
-        left, colour = 100 * float(x.share(tick)), _GRID if tick else _GREY
-        if upright:
-            marks += f'<line x1="{left:.1f}%" x2="{left:.1f}%" y2="100%" stroke="{colour}"/>'
-        marks += _label(left, height + 16, label, "middle")
-    return marks
-
-
-def _path(xs: Floats, ys: Floats, name: str, colour: str, width: float = 1.6) -> str:
-    corners = np.column_stack([2000 * xs, 1000 * (1 - ys)]).round().astype(int)
-    return (
-        '<svg viewBox="0 0 2000 1000" preserveAspectRatio="none" overflow="visible">'
-        f'<polyline points="{" ".join(map(str, corners.ravel().tolist()))}" fill="none" '
-        f'stroke="{colour}" stroke-width="{width}" stroke-linejoin="round" '
-        f'vector-effect="non-scaling-stroke"><title>{text(name)}</title></polyline></svg>'
-    )
-
-
-def _dot(left: float, top: float, tip: object, radius: int) -> str:
-    return (
-        f'<circle cx="{left:.1f}%" cy="{top:.1f}" r="{radius}"><title>{text(tip)}</title></circle>'
-    )
-
-
-def _label(left: float, top: float, label: object, anchor: str, shift: int = 0) -> str:
-    place = f'x="{left:.1f}%" y="{top:.0f}" dx="{shift}" text-anchor="{anchor}"'
-    return f"<text {place}>{text(label)}</text>"
-
-
-def _shade(shade: float) -> str:
-    colour = 248 + ((_BLUE if shade > 0 else _RED) - 248) * abs(shade) / _SHADES
-    return "#{:02x}{:02x}{:02x}".format(*colour.astype(int))
-
-
-def _shortened(names: Iterable[object], most: int = 20) -> list[str]:
-    """Long names lose the settings that they share, as a grid's do, and then their middle."""
-    whole = [str(name) for name in names]
-    parts = {name: re.split(r"[\[,\]]", name) for name in whole if len(name) > most}
-    own = {
-        name: ",".join(part for part in each if any(part not in other for other in parts.values()))
-        for name, each in parts.items()
-    }
-    cut = [f"…{own[name]}" if "[" in name and own.get(name) else name for name in whole]
-    return [name if len(name) <= most else f"{name[:6]}…{name[7 - most :]}" for name in cut]
-
-
-def _room(labels: list[str]) -> int:
-    return 7 * max(map(len, labels)) + 14
+    size = math.ceil(2 * len(known) / _MOST_POINTS)
+    stretches = np.pad(known, (0, -len(known) % size), "edge").reshape(-1, size)
+    order = values[stretches].argsort(axis=1)[:, [0, -1]]
+    return np.unique([known[0], *np.take_along_axis(stretches, order, 1).flat, known[-1]])

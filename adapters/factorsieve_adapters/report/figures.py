@@ -1,8 +1,9 @@
-"""Each figure of the report. Left to themselves, those that compare show at most 8 strategies."""
+"""Each figure of the report. Left to themselves, those that compare show a few strategies."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,12 @@ import pandas as pd
 from factorsieve import InputError, Result, suggest, top_loadings
 from factorsieve.results import drawdowns as falls_from_peak
 from factorsieve_adapters.report import charts
-from factorsieve_adapters.report.axes import Axis
 from factorsieve_adapters.report.figure import Figure
-from factorsieve_adapters.report.lineup import beside_benchmark, seeks_low_risk, shown
+from factorsieve_adapters.report.lineup import beside_benchmark, colours, seeks_low_risk, shown
 from factorsieve_adapters.report.verdict import Evidence
 
 _Names = Sequence[str] | None
-_MOST_DATES, _MOST_FACTORS = 100, 50
+_MOST_DATES, _MOST_FACTORS, _MOST_MEMBERS = 60, 50, 8
 
 
 def confidence_intervals(result: Result, strategies: _Names = None) -> Figure:
@@ -27,31 +27,32 @@ def confidence_intervals(result: Result, strategies: _Names = None) -> Figure:
 def intervals_of(evidence: Evidence, strategies: Sequence[str]) -> Figure:
     """`confidence_intervals` from tests that are already made."""
     title = f"{'Volatility' if evidence.low_risk else 'Net Sharpe ratio'}, with its 95% interval"
-    return charts.intervals(title, evidence.levels(strategies), percent=evidence.low_risk)
+    form, own = ".1%" if evidence.low_risk else ".2f", colours(evidence.result, strategies)
+    return charts.intervals(title, evidence.levels(strategies), form, colours=own)
 
 
 def cumulative_returns(result: Result, strategies: _Names = None) -> Figure:
     """What 1 grew to, net of costs."""
     wealth = (1 + _from_the_start(result, strategies)).cumprod()
     values = wealth.to_numpy()
-    log = values.min() > 0 and values.max() > 5 * values.min()
-    axis = Axis.logarithmic(values) if log else Axis.linear(values)
+    log = bool(values.min() > 0 and values.max() > 5 * values.min())
     title = f"Growth of 1, net of costs{' (log scale)' if log else ''}"
-    return charts.lines(title, wealth, axis, height=260)
+    return _lines(result, title, wealth, ",.2f", log=log, zero=False, height=260)
 
 
 def drawdowns(result: Result, strategies: _Names = None) -> Figure:
     """The fall from the highest wealth so far, net of costs."""
     returns = _from_the_start(result, strategies)
     falls = pd.DataFrame(-falls_from_peak(returns.to_numpy()), returns.index, returns.columns)
-    return charts.lines("Drawdowns", falls, Axis.linear(falls, percent=True))
+    return _lines(result, "Drawdowns", falls, ".1%")
 
 
 def yearly_returns(result: Result, strategies: _Names = None) -> Figure:
     """Net returns by calendar year. The first and last years may be parts."""
     returns = beside_benchmark(result, strategies)
     years = pd.DatetimeIndex(returns.index).year.rename("year")
-    return charts.bars("Net return by calendar year", (1 + returns).groupby(years).prod() - 1)
+    table = (1 + returns).groupby(years).prod() - 1
+    return charts.bars("Net return by calendar year", table, colours=colours(result, table))
 
 
 def correlations(result: Result, strategies: _Names = None) -> Figure:
@@ -64,8 +65,7 @@ def turnover(result: Result, strategies: _Names = None) -> Figure:
     """Trading per period as a fraction of wealth, averaged over the trailing year."""
     table = result.turnover[shown(result, strategies)]
     table = table.rolling(result.periods_per_year, min_periods=1).mean()
-    axis = Axis.linear(np.append(table, 0))
-    return charts.lines("Turnover per period, averaged over the trailing year", table, axis)
+    return _lines(result, "Turnover per period, averaged over the trailing year", table, ".2f")
 
 
 def kappa_path(result: Result, strategies: _Names = None) -> Figure:
@@ -73,8 +73,7 @@ def kappa_path(result: Result, strategies: _Names = None) -> Figure:
     table = result.kappa.reindex(columns=shown(result, strategies))
     if table.isna().all(axis=None):
         raise InputError("None of these strategies has factors, so none has a κ.")
-    axis = Axis.linear(np.append(table, 0), least_step=1)
-    return charts.lines("κ*, the number of factors held", table, axis, steps=True)
+    return _lines(result, "κ*, the number of factors held", table, ".0f", steps=True)
 
 
 def frontier(result: Result, strategy: str) -> Figure:
@@ -83,7 +82,8 @@ def frontier(result: Result, strategy: str) -> Figure:
     series = {"fixed κ": fixed, "as traded": result.excess_returns(gross=True)[[strategy]]}
     excess, year = pd.concat(series, axis=1), result.periods_per_year
     table = {"volatility": excess.std() * math.sqrt(year), "excess return": excess.mean() * year}
-    return charts.scatter(f"{strategy}: risk and return over κ", pd.DataFrame(table))
+    own = {"as traded": colours(result)[strategy]}
+    return charts.scatter(f"{strategy}: risk and return over κ", pd.DataFrame(table), colours=own)
 
 
 def controls(result: Result, strategy: str) -> Figure:
@@ -91,10 +91,10 @@ def controls(result: Result, strategy: str) -> Figure:
     own = result.control_returns[result.control_returns["strategy"] == strategy]
     if (comparison := replace(result, control_returns=own).controls()).empty:
         raise InputError(f"The result has no controls for {strategy!r}.")
-    return controls_of(comparison, strategy)
+    return controls_of(result, comparison, strategy)
 
 
-def controls_of(comparison: pd.DataFrame, strategy: str) -> Figure:
+def controls_of(result: Result, comparison: pd.DataFrame, strategy: str) -> Figure:
     """`controls` from a comparison that is already made."""
     row = comparison.loc[strategy]
     rows = {
@@ -105,7 +105,8 @@ def controls_of(comparison: pd.DataFrame, strategy: str) -> Figure:
     }
     table = pd.DataFrame(list(rows.values()), list(rows), ["estimate", "low", "high"])
     title = f"{strategy}: net Sharpe ratio; the bar spans the random rankings"
-    return charts.intervals(title, table, percent=False)
+    own = dict.fromkeys(rows, charts.PLAIN[0]) | {"as traded": colours(result)[strategy]}
+    return charts.intervals(title, table, colours=own)
 
 
 def importance(result: Result, strategy: str, count: int = 20) -> Figure:
@@ -117,10 +118,9 @@ def importance(result: Result, strategy: str, count: int = 20) -> Figure:
 def ensemble_weights(result: Result, ensemble: str) -> Figure:
     """The members' weights by decision date; of a large ensemble, the largest on average."""
     table = result.member_weights(ensemble)
-    largest = table.abs().mean().nlargest(len(charts.COLOURS)).index
+    largest = table.abs().mean().nlargest(_MOST_MEMBERS).index
     table = table.loc[:, table.columns.isin(largest)]
-    axis = Axis.linear(np.append(table, 0), percent=True)
-    return charts.lines(f"{ensemble}: weights of its members", table, axis, steps=True)
+    return _lines(result, f"{ensemble}: weights of its members", table, ".0%", steps=True)
 
 
 def uncertainty(result: Result, strategy: str) -> Figure:
@@ -146,7 +146,8 @@ def calibration(result: Result, strategy: str) -> Figure:
         label: pd.DataFrame({"quantile level": scores.index, "outcomes below": scores[column]})
         for label, column in {"forecast": "below", "historical": "below_historical"}.items()
     }
-    return charts.scatter(f"{strategy}: calibration", pd.concat(parts), diagonal=True)
+    mine = {"forecast": colours(result)[strategy], "historical": charts.PLAIN[0]}
+    return charts.scatter(f"{strategy}: calibration", pd.concat(parts), diagonal=True, colours=mine)
 
 
 def tilts(result: Result, strategy: str, count: int = 20) -> Figure:
@@ -176,6 +177,10 @@ def loadings(result: Result, strategy: str, count: int = 10, sector: str | None 
     )
     figure = charts.tiles(f"{strategy}: the assets with the largest loadings", assets, groups)
     return replace(figure, data=top.set_index(["factor", "rank"]))
+
+
+def _lines(result: Result, title: str, table: pd.DataFrame, form: str, **options: Any) -> Figure:
+    return charts.lines(title, table, form, colours=colours(result, table), **options)
 
 
 def _from_the_start(result: Result, strategies: _Names) -> pd.DataFrame:

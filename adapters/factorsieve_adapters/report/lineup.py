@@ -1,6 +1,7 @@
 """What a result's strategies aim at, and which of them the figures show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import cycle
 
 import pandas as pd
 
@@ -8,7 +9,12 @@ from factorsieve import InputError, Result, suggest
 from factorsieve.engine import BENCHMARK
 
 CONTROL = "control"
-MOST_SHOWN = 8
+MOST_SHOWN, _MOST_ENSEMBLES = 8, 4
+_GREY = "#7d8793"
+_COLOURS = (
+    *("#2166ac", "#e08214", "#1b9e77", "#b2182b", "#7b52ab", "#17a5c4", "#d6609e", "#8c6d1f"),
+    *("#0b3a6b", "#f4563c", "#6b8e23", "#6d2a4d", "#8aa7f0", "#d1b000", "#00564a", "#c49ad9"),
+)
 
 
 def aiming_at(result: Result, goal: str) -> list[str]:
@@ -49,7 +55,7 @@ def best_first(result: Result) -> list[str]:
 
 
 def shown(result: Result, strategies: Sequence[str] | None = None) -> list[str]:
-    """The strategies asked for; or all; or, where those are too many, the control and the best."""
+    """The strategies asked for, or all. Of too many: the control, the ensembles and the best."""
     names = list(result.returns.columns)
     if strategies:
         asked = [strategies] if isinstance(strategies, str) else list(dict.fromkeys(strategies))
@@ -59,8 +65,23 @@ def shown(result: Result, strategies: Sequence[str] | None = None) -> list[str]:
         return asked
     if len(names) <= MOST_SHOWN:
         return names
-    kept = sorted(best_first(result), key=lambda name: name != CONTROL)[:MOST_SHOWN]
+    ranked = best_first(result)
+    mixes = [name for name in ranked if name in result.settings["ensembles"]]
+    first = {CONTROL, *mixes[:_MOST_ENSEMBLES]}
+    kept = sorted(ranked, key=lambda name: name not in first)[:MOST_SHOWN]
     return [name for name in names if name in kept]
+
+
+def colours(result: Result, together: Iterable[object] = ()) -> dict[str, str]:
+    """Each strategy's colour in every figure.
+
+    Of more strategies than there are colours, those drawn `together` still get different ones.
+    """
+    names = dict.fromkeys([*shown(result), *result.returns.columns])
+    if len(names) > len(_COLOURS):
+        others = [name for name in map(str, together) if name in names]
+        names = dict.fromkeys([*list(names)[:MOST_SHOWN], *others]) | names
+    return dict(zip(names, cycle(_COLOURS))) | {BENCHMARK: _GREY}
 
 
 def beside_benchmark(result: Result, strategies: Sequence[str] | None) -> pd.DataFrame:

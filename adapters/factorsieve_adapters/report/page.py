@@ -8,9 +8,13 @@ from factorsieve import InputError, Result
 from factorsieve.data import When
 from factorsieve.results import as_text, write_whole
 from factorsieve_adapters.reading import GivenHoldings, read_weights
-from factorsieve_adapters.report.lineup import shown
-from factorsieve_adapters.report.sections import TRADES_FILE, sections
+from factorsieve_adapters.report.document import document
+from factorsieve_adapters.report.layout import Section
+from factorsieve_adapters.report.sections import TOPICS
+from factorsieve_adapters.report.sections.portfolio import TRADES_FILE
+from factorsieve_adapters.report.subject import Subject
 from factorsieve_adapters.report.trading import next_trades
+from factorsieve_adapters.report.wording import labels
 
 REPORT_FILES = PAGE_FILE, _ = ("report.html", TRADES_FILE)
 
@@ -37,21 +41,42 @@ def write_report(
 
 
 def report_files(
-    result: Result, holdings: "GivenHoldings | None" = None, splits: Sequence[When] | None = None
+    result: Result,
+    holdings: "GivenHoldings | None" = None,
+    splits: Sequence[When] | None = None,
+    more: Sequence[Section] = (),
 ) -> dict[str, str]:
-    """The page and the CSV of trades by file name, as `Result.save` takes them."""
-    from jinja2 import StrictUndefined, Template
+    """The page and the CSV of trades by file name, as `Result.save` takes them.
 
+    `more` are sections of the caller's own, which follow the verdict.
+    """
     weights = None if holdings is None else read_weights(holdings)
     trades = next_trades(result, weights)
     splits = [splits] if isinstance(splits, When) else [] if splits is None else list(splits)
-    source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
-    template = Template(
-        source, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    page = template.render(
-        result=result, drawn=len(shown(result)), sections=sections(result, trades, weights, splits)
+    subject, dates = Subject(result, trades, weights, splits), result.returns.index
+    verdict, *rest = (section for topic in TOPICS for section in topic(subject))
+    page = document(
+        f"Backtest, {dates[0]:%F} to {dates[-1]:%F}",
+        _subtitle(subject),
+        [verdict, *more, *rest],
+        result.data.get("notes", []),
+        dict(zip(subject.names, labels(subject.names), strict=True)),
     )
     names = {column: trades[column].map(as_text) for column in ("strategy", "asset")}
     table = trades.assign(**names).to_csv(index=False, lineterminator="\n")
     return {PAGE_FILE: page, TRADES_FILE: table}
+
+
+def _subtitle(subject: Subject) -> str:
+    result, (periods, count) = subject.result, subject.result.returns.shape
+    terms = result.settings["backtest"]
+    parts = [
+        f"{count} {'strategy' if count == 1 else 'strategies'}",
+        f"{periods:,} {result.data['frequency']} period{'s' * (periods > 1)}",
+        f"net of the {terms['costs']['use']} cost model"
+        if terms.get("costs")
+        else f"net of {terms['cost_bps']:g} bp on each amount traded",
+    ]
+    if (drawn := len(subject.names)) < count:
+        parts.append(f"figures show {drawn}: any control, the ensembles, and the best in hindsight")
+    return " · ".join(parts)

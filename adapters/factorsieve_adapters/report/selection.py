@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import Result
-from factorsieve_adapters.report.axes import number
 from factorsieve_adapters.report.lineup import ruined
 from factorsieve_adapters.report.verdict import LEVEL
+from factorsieve_adapters.report.wording import number
 
 SWITCHED_OFF = (
     "To test whether selecting factors helped, run with --controls, controls = true under "

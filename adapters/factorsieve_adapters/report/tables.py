@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -13,9 +12,10 @@ from factorsieve.data import FREQUENCIES, When
 from factorsieve.engine import BENCHMARK
 from factorsieve.results import break_even_costs
 from factorsieve.results import performance as metrics_of
-from factorsieve_adapters.report.axes import number
+from factorsieve_adapters.report.layout import Fold, Table
 from factorsieve_adapters.report.lineup import best_first
 from factorsieve_adapters.report.verdict import Evidence
+from factorsieve_adapters.report.wording import number
 
 _METRICS = {
     "sharpe": ("Sharpe", ".2f"),
@@ -30,17 +30,6 @@ _METRICS = {
     "alpha": ("alpha", ".1%"),
     "turnover": ("turnover", ".2f"),
 }
-
-
-@dataclass(frozen=True)
-class Table:
-    """Rows of text. The first cell names the row; `prose` cells wrap, and others are numbers."""
-
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    prose: bool = False
-    folded: bool = False
 
 
 def verdict(evidence: Evidence) -> Table:
@@ -70,8 +59,7 @@ def performance(result: Result, *, gross: bool) -> Table:
         index, risk_free = result.market[BENCHMARK], result.market["risk_free"]
         row = metrics_of(index, result.periods_per_year, risk_free)
         summary.loc[BENCHMARK] = pd.Series(row)
-    columns = {key: column for key, column in _METRICS.items() if key in summary}
-    return _formatted("Before costs" if gross else "Net of costs", summary, columns)
+    return Table.of("Before costs" if gross else "Net of costs", summary, _METRICS)
 
 
 def risk(evidence: Evidence) -> Table:
@@ -102,7 +90,7 @@ def controls(comparison: pd.DataFrame) -> Table:
         "turnover": _METRICS["turnover"],
         "random_turnover": ("random turnover", ".2f"),
     }
-    return _formatted("Net Sharpe ratios", comparison, columns)
+    return Table.of("Net Sharpe ratios", comparison, columns)
 
 
 def r_squared(result: Result) -> Table:
@@ -112,7 +100,7 @@ def r_squared(result: Result) -> Table:
         "predictive": ("predictive R²", ".2%"),
         "observations": ("returns scored", ",.0f"),
     }
-    return _formatted("", result.r_squared(), columns)
+    return Table.of("", result.r_squared(), columns)
 
 
 def alphas(result: Result) -> Table:
@@ -162,7 +150,7 @@ def sub_periods(result: Result, splits: Sequence[When]) -> list[Table]:
     columns = {k: _METRICS[k] for k in ("sharpe", "annual_return", "volatility", "max_drawdown")}
     spans = pairwise([0, *sorted(cuts or [len(dates) // 2]), len(dates)])
     edges = [(f"{dates[first]:%F}", f"{dates[last - 1]:%F}") for first, last in spans]
-    return [_formatted(" to ".join(edge), result.summary(*edge), columns) for edge in edges]
+    return [Table.of(" to ".join(edge), result.summary(*edge), columns) for edge in edges]
 
 
 def pinball(result: Result) -> Table:
@@ -174,10 +162,10 @@ def pinball(result: Result) -> Table:
         "pinball_historical": ("historical", ".3%"),
         "change": ("difference", "+.1%"),
     }
-    return _formatted("Pinball loss, lower is better", scores, columns)
+    return Table.of("Pinball loss, lower is better", scores, columns)
 
 
-def make_up(result: Result, strategy: str) -> Table:
+def make_up(result: Result, strategy: str) -> Fold:
     """Each factor's three strongest tilts and three largest positions."""
     factors, owner, header = result.factors, result.data["factors_under"][strategy], ["factor"]
     cells: dict[str, list[str]] = {}
@@ -193,7 +181,7 @@ def make_up(result: Result, strategy: str) -> Table:
             texts = [f"{names[i]}\xa0{number(values[i], form)}" for i in largest]
             cells.setdefault(factor, []).append(", ".join(texts))
     lines = [[factor, *texts] for factor, texts in cells.items()]
-    return Table(f"{strategy}: factor by factor", header, lines, prose=True, folded=True)
+    return Fold(f"{strategy}: factor by factor", [[Table("", header, lines, prose=True)]])
 
 
 def costs(result: Result) -> Table:
@@ -209,10 +197,10 @@ def costs(result: Result) -> Table:
         "drag": ("cost a year", ".2%"),
         "limit": ("break-even, bp", ",.0f"),
     }
-    return _formatted("", pd.DataFrame(table), columns)
+    return Table.of("", pd.DataFrame(table), columns)
 
 
-def trades(strategy: str, rows: pd.DataFrame, *, folded: bool, count: int = 15) -> Table:
+def trades(strategy: str, rows: pd.DataFrame, *, folded: bool, count: int = 15) -> Fold:
     """One strategy's largest trades, under a line that sums up its portfolio."""
     target = rows["target"]
     title = (
@@ -221,8 +209,8 @@ def trades(strategy: str, rows: pd.DataFrame, *, folded: bool, count: int = 15) 
         f"after trading {rows['trade'].abs().sum():.0%} of wealth"
     )
     columns = {"current": ("now", ".2%"), "target": ("target", ".2%"), "trade": ("trade", "+.2%")}
-    table = _formatted(title, rows.head(count).set_index("asset"), columns, "asset")
-    return Table(title, table.header, table.rows, folded=folded)
+    table = Table.of("", rows.head(count).set_index("asset"), columns, "asset")
+    return Fold(title, [[table]], not folded, strategy)
 
 
 def repairs(result: Result) -> Table:
@@ -237,10 +225,10 @@ def repairs(result: Result) -> Table:
     return Table("", ["strategy", "what happened", "times", "when", "source"], rows, prose=True)
 
 
-def settings(title: str, values: Mapping[str, object]) -> Table:
+def settings(title: str, values: Mapping[str, object]) -> Fold:
     """Settings by name, each on one line."""
     rows = [[name, _spelt(value)] for name, value in values.items()]
-    return Table(title, [], rows, prose=True, folded=True)
+    return Fold(title, [[Table("", [], rows, prose=True)]])
 
 
 def _spelt(value: object) -> str:
@@ -248,14 +236,3 @@ def _spelt(value: object) -> str:
         pairs = [f"{key} = {_spelt(each)}" for key, each in value.items() if key != "use"]
         return f"{value.get('use', '')}({', '.join(pairs)})".removesuffix("()")
     return "unset" if value is None else str(value)
-
-
-def _formatted(
-    title: str, table: pd.DataFrame, columns: Mapping[str, tuple[str, str]], key: str = "strategy"
-) -> Table:
-    labels, forms = zip(*columns.values(), strict=True)
-    rows = [
-        [str(name), *map(number, values, forms)]
-        for name, values in zip(table.index, table[list(columns)].to_numpy(float), strict=True)
-    ]
-    return Table(title, [key, *labels], rows)

@@ -10,8 +10,8 @@ import pandas as pd
 from factorsieve import Result
 from factorsieve.engine import BENCHMARK
 from factorsieve.results import performance, quick_block_size, quick_resamples
-from factorsieve_adapters.report.axes import number
 from factorsieve_adapters.report.lineup import CONTROL, best_first, ruined, using
+from factorsieve_adapters.report.wording import listed, number
 
 LEVEL = 0.05
 
@@ -157,10 +157,3 @@ class Evidence:
         said = f"{subject} had a clearly {good} {self.measure} than {rival}"
         said += f". It was clearly {bad} for {listed(worse)}" if worse else ""
         return said + (f". For {listed(unclear)} the gap could be chance." if unclear else ".")
-
-
-def listed(names: Sequence[str]) -> str:
-    """Strategies as they read in a sentence: by name, or by count if there are many."""
-    if len(names) > 4:
-        return f"{len(names)} strategies"
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
