@@ -137,7 +137,7 @@ def test_the_figures_hold_the_results_numbers(result):
     shown = figures.importance(result, "s", count=2).data.iloc[:, 0]
     pd.testing.assert_series_equal(shown, result.importance("s")[:2], check_names=False)
     html = report_files(result)["report.html"]
-    assert "&lt;i&gt;size" in html
+    assert r"\u003ci\u003esize" in html
     assert "<i>size" not in html
     with pytest.raises(InputError, match="no controls for 't'"):
         figures.controls(result, "t")
