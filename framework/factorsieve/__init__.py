@@ -35,6 +35,7 @@ from factorsieve.engine.strategy import Ensemble, Strategy, recommended
 from factorsieve.errors import FactorsieveError, InputError, PluginError, located, suggest
 from factorsieve.machine import check_memory, usable_cores, usable_memory
 from factorsieve.repairs import Repair, collected_repairs, record_repair
+from factorsieve.results.judgement import Judgement, judge
 from factorsieve.results.paper_tables import risk_table, top_loadings
 from factorsieve.results.result import Result
 from factorsieve.settings import Settings
@@ -62,6 +63,7 @@ __all__ = [
     "Inputs",
     "Ints",
     "Issued",
+    "Judgement",
     "Kind",
     "LowRankCovariance",
     "Model",
@@ -92,6 +94,7 @@ __all__ = [
     "files_state",
     "hookimpl",
     "is_constant",
+    "judge",
     "keep_largest",
     "located",
     "recommended",

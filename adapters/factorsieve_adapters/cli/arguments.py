@@ -13,7 +13,7 @@ from typing import Any
 
 from factorsieve import InputError, PluginError
 from factorsieve.contracts import KINDS
-from factorsieve_adapters.cli import commands
+from factorsieve_adapters.cli import commands, judging
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -88,9 +88,20 @@ def _parser() -> argparse.ArgumentParser:
 
     option = command(commands.combine, _out)
     option("folders", type=Path, nargs="+", metavar="DIR", help="saved results")
-    option("--members", nargs="+", metavar="NAME", required=True, help="as NAME or DIR/NAME")
+    option(
+        "--members",
+        nargs="+",
+        metavar="NAME",
+        required=True,
+        help="as NAME or DIR/NAME; a grid's base name gives all its variants",
+    )
     option("--combiner", default="tangency", metavar="NAME")
     option("--cost-bps", type=float, metavar="BP", help="by default, that of the results")
+
+    option = command(judging.judge)
+    option("folders", type=Path, nargs="+", metavar="DIR", help="saved results")
+    option("--strategies", nargs="+", metavar="NAME", help="names or grids; by default, all")
+    option("--baseline", metavar="NAME", help="judge returns over this strategy, or 'benchmark'")
 
     command(commands.cache, _cache)("action", nargs="?", choices=["show", "clear"], default="show")
     command(commands.plugins)("name", nargs="?", metavar="NAME", help="a name, or KIND/NAME")

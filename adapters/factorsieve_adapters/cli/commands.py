@@ -17,10 +17,11 @@ import factorsieve
 from factorsieve import Cache, Ensemble, InputError, Result, checks
 from factorsieve.contracts import installed
 from factorsieve.engine import Backtest
-from factorsieve.results import MANIFEST, add_files, as_text, check_output_folder
+from factorsieve.results import MANIFEST, add_files, as_text, check_output_folder, is_grid
 from factorsieve_adapters.cli import scaffold, terminal
 from factorsieve_adapters.cli.demo import run_demo
 from factorsieve_adapters.cli.inputs import protect_inputs
+from factorsieve_adapters.cli.judging import print_judgement
 from factorsieve_adapters.cli.progress import ProgressBars
 from factorsieve_adapters.experiments.experiment import (
     Experiment,
@@ -224,5 +225,7 @@ def _finish(
     if folder:
         _save(result, folder, {}, holdings, splits)
     terminal.print_summary(result)
+    if is_grid(result) and len(result.returns) > 1:
+        print_judgement(factorsieve.judge(result))
     if folder:
         terminal.say(f"Saved in {folder}{replaced}; open {folder / 'report.html'}")

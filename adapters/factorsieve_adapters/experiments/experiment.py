@@ -156,7 +156,7 @@ def _parts(
         with located(f"[{'strategies' if cls is Strategy else 'ensembles'}.{name}]"):
             if not isinstance(table, dict):
                 raise InputError(f"must be a table of settings, not {table!r}.")
-            variants[name] = expand(name, grids | table if cls is Strategy else table)
+            variants[name] = expand(name, _with_grids(table, grids) if cls is Strategy else table)
             if len(parts) + len(variants[name]) > _MOST_STRATEGIES:
                 raise InputError(f"takes the experiment past {_MOST_STRATEGIES:,} strategies.")
             parts |= {each: anchored(cls(**t), folder) for each, t in variants[name].items()}
@@ -165,6 +165,15 @@ def _parts(
             members = [each for member in part.members for each in variants.get(member, [member])]
             parts[name] = part.model_copy(update={"members": tuple(dict.fromkeys(members))})
     return parts
+
+
+def _with_grids(table: dict[str, Any], grids: dict[str, Any]) -> dict[str, Any]:
+    """The strategy's table with the backtest's grids. With no generator it has nothing to refit."""
+    if "refit_every" in grids and not any(
+        Strategy(**t).generator for t in expand("", table).values()
+    ):
+        grids = {key: grid for key, grid in grids.items() if key != "refit_every"}
+    return grids | table
 
 
 def _without_nulls(value: Any) -> Any:

@@ -22,6 +22,7 @@ from factorsieve.engine.strategy import BENCHMARK, Ensemble
 from factorsieve.engine.trading import Desk, Order
 from factorsieve.errors import InputError, suggest
 from factorsieve.results.result import Result
+from factorsieve.results.variants import base_name
 from factorsieve.work.calls import Caller
 
 _RULES = ("missing_return", "write_off_months", "sell_on_exit", "delay")
@@ -90,11 +91,14 @@ def combine(
     """Ensembles over the time that their members share, from saved weights and returns.
 
     A member is `"result/strategy"`, with the result's key in `results`; or just the strategy,
-    where only one result has that name. Costs are by default those that the results share.
+    where only one result has that name. A grid's base name stands for all its variants.
+    Costs are by default those that the results share.
     """
     if not isinstance(results, Mapping):
         raise InputError("Give the results as a dict by name, such as {'first': result}.")
-    members = _members(results, ensembles)
+    offered = _offered(results)
+    ensembles = {name: _with_variants(each, offered, ensembles) for name, each in ensembles.items()}
+    members = _members(offered, ensembles)
     sources = list({id(result): result for result, _ in members.values()}.values())
     saved = [Backtest().model_dump() | result.settings["backtest"] for result in sources]
     if cost_bps is None:
@@ -132,13 +136,27 @@ def combine(
     )
 
 
-def _members(
-    results: Mapping[str, Result], ensembles: Mapping[str, Ensemble]
-) -> dict[str, tuple[Result, str]]:
+def _offered(results: Mapping[str, Result]) -> dict[str, tuple[Result, str]]:
     offered = {f"{k}/{name}": (r, name) for k, r in results.items() for name in r.returns.columns}
     for result, name in list(offered.values()):
         if sum(name in each.returns for each in results.values()) == 1:
             offered[name] = result, name
+    return offered
+
+
+def _with_variants(
+    ensemble: Ensemble, offered: Mapping[str, object], others: Mapping[str, Ensemble]
+) -> Ensemble:
+    members = []
+    for member in ensemble.members:
+        variants = [name for name in offered if base_name(name) == member]
+        members += variants if variants and member not in (*offered, *others) else [member]
+    return ensemble.model_copy(update={"members": tuple(dict.fromkeys(members))})
+
+
+def _members(
+    offered: Mapping[str, tuple[Result, str]], ensembles: Mapping[str, Ensemble]
+) -> dict[str, tuple[Result, str]]:
     named = [member for ensemble in ensembles.values() for member in ensemble.members]
     wanted = [member for member in named if member not in (*ensembles, BENCHMARK)]
     if not wanted:

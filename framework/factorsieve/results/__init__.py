@@ -10,15 +10,18 @@ from factorsieve.results.storage import (
     write_whole,
 )
 from factorsieve.results.trades import break_even_costs, last_trades
+from factorsieve.results.variants import base_name, is_grid
 
 __all__ = [
     "MANIFEST",
     "add_files",
     "as_text",
+    "base_name",
     "break_even_costs",
     "check_output_folder",
     "deflated_sharpe",
     "drawdowns",
+    "is_grid",
     "last_trades",
     "performance",
     "quick_block_size",

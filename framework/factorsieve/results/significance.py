@@ -16,7 +16,7 @@ from factorsieve.errors import InputError, suggest
 
 Statistic = Literal["variance", "sharpe"]
 BLOCK_SIZES = (1, 3, 6, 10)
-_SHORTEST = 24
+SHORTEST = 24
 _MOST_DRAWS = 3_000_000
 
 
@@ -51,7 +51,7 @@ def difference(
             f"{statistic!r} cannot be tested. {suggest(statistic, get_args(Statistic))}"
         )
     pair = np.column_stack([first] if second is None else [first, second])[:, None]
-    if len(pair) < _SHORTEST or np.ptp(pair, axis=0).min() < 1e-12:
+    if len(pair) < SHORTEST or np.ptp(pair, axis=0).min() < 1e-12:
         return Difference(np.nan, np.nan, np.nan, np.nan, 0)
     estimate, error = (float(each[0]) for each in _studentise(pair, statistic))
     if error < 1e-9:  # one series is a multiple of the other
