@@ -7,6 +7,8 @@ from factorsieve.arrays import Floats, Ints
 from factorsieve.data.frequency import Frequency, infer_frequency
 from factorsieve.errors import InputError
 
+_SAMPLE = 500_000  # rows enough to tell the frequency by
+
 
 def calendar_of(
     dates: pd.DatetimeIndex, codes: Ints, complete: bool = True
@@ -15,11 +17,13 @@ def calendar_of(
 
     If the data must be `complete`, a missing period is refused.
     """
-    positions, days = dates.tz_localize(None).normalize().as_unit("us").factorize(sort=True)
-    assert isinstance(days, pd.DatetimeIndex)
+    places, moments = dates.factorize()
+    order, days = pd.DatetimeIndex(moments).tz_localize(None).normalize().factorize(sort=True)
+    positions, days = order[places], pd.DatetimeIndex(days).as_unit("us")
     numbers = (days - days[0]).days.to_numpy()
     span = 2 * (numbers[-1] + 1)  # so that a step to the next asset is longer than any gap
-    gaps = np.diff(np.sort(codes.astype(np.int64) * span + numbers[positions]))
+    some = (codes - codes[0]) % np.int32(1 + len(codes) // _SAMPLE) == 0
+    gaps = np.diff(np.sort(codes[some].astype(np.int64) * span + numbers[positions[some]]))
     frequency = infer_frequency(days, gaps[(gaps > 0) & (gaps <= numbers[-1])])
     periods, times = np.unique(frequency.number(days), return_inverse=True)
     calendar = frequency.label(days[np.searchsorted(times, np.arange(len(periods)), "right") - 1])

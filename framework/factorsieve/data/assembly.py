@@ -148,8 +148,9 @@ def _names(assets: "pd.Categorical") -> tuple[pd.Index, Ints]:
     """The sorted names of the assets, and each row's position among them."""
     if not len(assets):
         raise InputError("The data has no rows.")
-    assets = assets.remove_unused_categories()
-    names, codes = np.unique(assets.categories.astype(str).to_numpy(object), return_inverse=True)
+    used = np.bincount(assets.codes, minlength=len(assets.categories)) > 0
+    codes, labels = np.zeros(len(used), dtype=np.intp), assets.categories[used].astype(str)
+    names, codes[used] = np.unique(labels.to_numpy(object), return_inverse=True)
     if BENCHMARK_ASSET in names:
         raise InputError(f"The asset name {BENCHMARK_ASSET!r} is reserved. Rename that asset.")
     return pd.Index(names, dtype=object), codes[assets.codes]

@@ -248,3 +248,70 @@ def test_inspect_tells_what_was_read():
     assert facts["highest returns"] == "+90.0%  2000-04-30  A001"
     roles = [facts[key] for key in ("characteristics", "attributes", "columns ignored")]
     assert roles == ["size", "sector", "junk"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "parquet"])
+@pytest.mark.parametrize(
+    "settings", [{}, {"value": "close"}, {"asset": "ticker", "value": "Close"}]
+)
+def test_a_folder_with_a_file_for_each_ticker(tmp_path, suffix, settings):
+    for name, close in {"BRK.B": [10, 11, 12.1], "NA": [50, 45, 45]}.items():
+        quotes = pd.DataFrame({"Date": month_ends(3), "Close": close, "Volume": "1.20M"})
+        getattr(quotes, "to_" + suffix.split(".")[0])(tmp_path / f"{name}.{suffix}", index=False)
+    (tmp_path / "FAILED.csv").write_text("Date,Close,Volume\n")
+    (tmp_path / "README.txt").write_text("Downloaded in March.")
+    panel = read_panel(tmp_path, kind="prices", **settings)
+    assert_allclose(panel.returns[["BRK.B", "NA"]], [[0.1, -0.1], [0.1, 0]])
+    assert panel.column("Volume").tolist() == [1.2e6, 1.2e6]
+
+
+def test_a_folder_with_a_file_for_each_year(tmp_path):
+    table = returns_table(3, 24).round(6)
+    for year in ("2000", "2001"):
+        table.loc[year].to_csv(tmp_path / f"{year}.csv")
+    assert_allclose(read_panel(tmp_path, kind="returns").returns, table)
+
+
+def test_a_download_with_a_failed_ticker_and_as_a_benchmark(tmp_path):
+    columns = {
+        ("Adj Close", "BAD"): np.nan,
+        ("Close", "A"): [10, 11, 12.1],
+        ("Close", "BAD"): np.nan,
+    }
+    quotes = pd.DataFrame(columns, month_ends(3)).rename_axis(columns=["Price", "Ticker"])
+    quotes.to_csv(tmp_path / "all.csv")
+    index = pd.concat({"Close": quotes["Close"][["A"]], "High": quotes["Close"][["A"]] + 1}, axis=1)
+    index.to_csv(tmp_path / "index.csv")
+    for column in ("Close", "A", None):
+        benchmark = {"path": tmp_path / "index.csv", "kind": "prices", "column": column}
+        panel = read_panel(tmp_path / "all.csv", kind="prices", benchmark=benchmark)
+        assert_allclose([panel.returns["A"], panel._market.benchmark[1:]], 0.1)
+
+
+def test_sheets_of_notes_are_passed_over(tmp_path):
+    notes = pd.DataFrame({"item": ["source", "as of", "unit"], "text": ["us", "2021-01-31", "%"]})
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame().to_excel(book, sheet_name="Cover")
+        notes.to_excel(book, sheet_name="Notes", index=False)
+        returns_table(2, 5).to_excel(book, sheet_name="Data")
+    assert_allclose(read_panel(tmp_path / "a.xlsx", kind="returns").returns, returns_table(2, 5))
+
+
+@pytest.mark.parametrize("target", ["in/a.csv", "in/new.csv", "rf.csv", "run.toml", "link.csv"])
+def test_inspect_overwrites_none_of_its_inputs(tmp_path, target):
+    (tmp_path / "in").mkdir()
+    returns_table(2, 5).to_csv(tmp_path / "in" / "a.csv")
+    pd.Series(0.001, month_ends(5)).to_csv(tmp_path / "rf.csv", header=["RF"])
+    (tmp_path / "link.csv").hardlink_to(tmp_path / "rf.csv")
+    (tmp_path / "run.toml").write_text(
+        'data = { path = "in", kind = "returns", risk_free = "rf.csv" }'
+    )
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    assert main(["inspect", str(tmp_path / "run.toml"), "--returns", str(tmp_path / target)]) == 2
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+def test_inspect_prints_escape_codes_as_text():
+    text = str(inspect_data(returns_table(1, 3).set_axis(["\x1b[2JA"], axis=1), kind="returns"))
+    assert "\x1b" not in text
+    assert r"\x1b[2JA" in text

@@ -1,5 +1,6 @@
 """Data that would give a wrong result is refused, and data that only looks odd is not."""
 
+import gzip
 from types import SimpleNamespace
 
 import numpy as np
@@ -131,3 +132,23 @@ def test_a_file_too_large_for_memory_is_refused_unread(name, tmp_path, monkeypat
     monkeypatch.delattr(pd, f"read_{name[2:]}")
     with pytest.raises(InputError, match="GB of memory"):
         stock_panel(tmp_path / name)
+
+
+@pytest.mark.parametrize("row", [b"20210131,1\n", b"0"])
+def test_a_packed_file_is_refused_as_it_unpacks(tmp_path, monkeypatch, row):
+    member = gzip.compress(row * (2**22 // len(row)))
+    (tmp_path / "a.csv.gz").write_bytes(member * 40 + b"never reached")
+    (tmp_path / "memory.max").write_text("100000000\n")
+    (tmp_path / "memory.stat").write_text("anon 1000\nfile 99000000\n")
+    monkeypatch.setattr(limits, "_CGROUP", tmp_path)
+    assert limits.available_memory() == 99_999_000
+    with pytest.raises(InputError, match=r"0.1 GB is available|a line of over"):
+        read_panel(tmp_path / "a.csv.gz", kind="returns")
+
+
+@pytest.mark.parametrize("lag", [9 * 10**18, {"c1": 10**30}, 5000, -1])
+def test_an_absurd_lag_is_refused(lag):
+    with pytest.raises(InputError, match="lag"):
+        stock_panel(lag=lag)
+    with pytest.raises(InputError, match="lag"):
+        stock_panel(covariates={"path": RATE.rename("c1"), "lag": lag})

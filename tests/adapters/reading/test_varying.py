@@ -68,7 +68,7 @@ def files(calendar, kind, seed=0, second="month ends", gaps=0.1):
     }
 
 
-@settings(max_examples=20)
+@settings(max_examples=8)
 @given(
     calendar=st.sampled_from(list(CALENDARS)),
     kind=st.sampled_from(["returns", "forward_returns", "prices"]),

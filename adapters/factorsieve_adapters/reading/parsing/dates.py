@@ -95,7 +95,7 @@ def dates_of(
             )
         distinct = pd.DatetimeIndex(parsed.reindex(text.index))
     days = _local(distinct, timezone, values.name).normalize().as_unit("us")
-    return days.insert(len(days), pd.NaT)[codes]
+    return pd.DatetimeIndex(np.append(days.to_numpy(), np.datetime64("NaT", "us"))[codes])
 
 
 def _instants(text: "pd.Series[Any]", timezone: str | None) -> "pd.Series[pd.Timestamp] | None":
