@@ -8,19 +8,19 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
-from factorsieve import Forecast, Forecaster, InputError, Panel, Repair, record_repair
-from factorsieve.contracts import checked_forecast
+from factorsieve import Floats, Forecast, Forecaster, InputError, Panel, Repair, record_repair
 from factorsieve.data import Frequency, infer_frequency
 from factorsieve.work import Caller
 from factorsieve_adapters.scratch import scratch_folder
 from factorsieve_adapters.wrapping import Wrapper, require
-from factorsieve_plugins.forecasters.levels import Levels
+from factorsieve_plugins.forecasters.covariates import Scaling, values_of
+from factorsieve_plugins.forecasters.levels import DECILES, Levels
 
 # GluonTS draws from the process's global generators, so threads take turns.
 _GLOBAL_STATE = threading.RLock()
@@ -29,37 +29,63 @@ _GLOBAL_STATE = threading.RLock()
 class GluonTS(Wrapper, Forecaster):
     """Any univariate GluonTS predictor, or an estimator trained on all factors at each refit."""
 
+    # With the same draws, a run without covariates differs by the covariates alone.
+    operational: ClassVar[frozenset[str]] = frozenset({"covariates"})
+
     estimator: Any = "gluonts.model.npts:NPTSPredictor"
     """An estimator or predictor, or its import string, which gets `freq` and `prediction_length`.
 
     Of a longer horizon, the first step is used.
     """
-    levels: Levels = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+    levels: Levels = DECILES
     """The levels of the quantiles."""
     center: Literal["median", "mean"] = "median"
     """The centre of the forecast. A model that gives only quantiles has no mean."""
+    covariates: bool = True
+    """Give it the data's covariates, standardised and a period late, as `feat_dynamic_real`.
+
+    An import string also gets their count, as `num_feat_dynamic_real` or `dynamic_dims`.
+    """
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return frozenset({"covariates"} if self.covariates else ())
 
     def check(self, panel: Panel) -> None:
         with _seeded(np.random.default_rng(0)):
-            self._model(_alias(panel.frequency))
+            self._model(_alias(panel.frequency), self.covariates * panel.covariates.shape[1])
 
-    def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:
-        return self.train(history, copy.deepcopy(rng)).forecast(history, rng)
+    def forecast(
+        self,
+        history: pd.DataFrame,
+        rng: np.random.Generator,
+        covariates: pd.DataFrame | None = None,
+    ) -> Forecast:
+        trained = self.train(history, copy.deepcopy(rng), covariates)
+        return trained.forecast(history, rng, covariates)
 
-    def train(self, history: pd.DataFrame, rng: np.random.Generator) -> "Trained":
+    def train(
+        self,
+        history: pd.DataFrame,
+        rng: np.random.Generator,
+        covariates: pd.DataFrame | None = None,
+    ) -> "Trained":
         dates = pd.DatetimeIndex(history.index)
         freq = _alias(infer_frequency(dates, np.asarray((dates[1:] - dates[:-1]).days)))
+        given = values_of(covariates if self.covariates else None, history)
+        scaling = Scaling.of(given)
         with _seeded(rng):
-            model = self._model(freq)
+            model = self._model(freq, given.shape[1])
             if not hasattr(model, "predict"):
-                model = _train(model, _dataset(history, freq))
-        return Trained(model, freq, self.levels, self.center)
+                model = _train(model, _dataset(history, freq, scaling(given), 0))
+        return Trained(model, freq, self.levels, self.center, scaling)
 
-    def _model(self, freq: str) -> Any:
+    def _model(self, freq: str, covariates: int) -> Any:
         require("gluonts", "gluonts")
         from gluonts.model import Estimator, Predictor
 
-        model = self.build(freq=freq, prediction_length=1)
+        counts = {"num_feat_dynamic_real": covariates, "dynamic_dims": [covariates]}
+        model = self.build(freq=freq, prediction_length=1, **(counts if covariates else {}))
         name = type(model).__name__
         if not isinstance(model, Estimator | Predictor):
             raise InputError(f"{name} is neither a GluonTS estimator nor a GluonTS predictor.")
@@ -76,11 +102,19 @@ class Trained:
     freq: str
     levels: tuple[float, ...]
     center: Literal["median", "mean"]
+    scaling: Scaling
 
-    def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:
+    def forecast(
+        self,
+        history: pd.DataFrame,
+        rng: np.random.Generator,
+        covariates: pd.DataFrame | None = None,
+    ) -> Forecast:
+        given = self.scaling(values_of(covariates if len(self.scaling.mean) else None, history))
+        dataset = _dataset(history, self.freq, given, self.predictor.prediction_length)
         # Sampling may be put off until a statistic is read, so that is seeded too.
         with _seeded(rng):
-            answers = self.predictor.predict(_dataset(history, self.freq))
+            answers = self.predictor.predict(dataset)
             table = np.array([self._first_step(answer) for answer in answers], float).T
         return Forecast(
             pd.Series(table[0], history.columns),
@@ -98,11 +132,16 @@ def _alias(frequency: Frequency) -> str:
     return "B" if frequency.name == "daily" and frequency.per_year < 365 else frequency.alias
 
 
-def _dataset(history: pd.DataFrame, freq: str) -> list[dict[str, Any]]:
+def _dataset(
+    history: pd.DataFrame, freq: str, covariates: Floats, ahead: int
+) -> list[dict[str, Any]]:
     # GluonTS knows no holidays. Counting back from the end keeps the latest dates right.
     start = pd.Period(history.index[-1], freq) - (len(history) - 1)
+    # Each period has what was known when it began, and all those ahead have the latest figures.
+    known = np.vstack([0 * covariates[:1], covariates[:-1], covariates[-1:].repeat(ahead, axis=0)])
+    features = {"feat_dynamic_real": known.T.astype(np.float32)} if known.size else {}
     return [
-        {"start": start, "target": column.to_numpy(np.float32), "item_id": str(name)}
+        {"start": start, "target": column.to_numpy(np.float32), "item_id": str(name)} | features
         for name, column in history.items()
     ]
 
@@ -154,7 +193,10 @@ def _seeded(rng: np.random.Generator) -> Iterator[None]:
         undo.callback(np.random.set_state, np.random.get_state())
         random.seed(seed)
         np.random.seed(seed)
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)
+        torch.cuda.manual_seed(seed)
+        if torch.backends.mps.is_available():
+            torch.mps.manual_seed(seed)
         yield
 
 
@@ -214,8 +256,7 @@ def _predict(
     values = np.column_stack([entry["target"] for entry in group.values()])
     history = pd.DataFrame(values, dates, dtype=float)
     with caller.on(date := dates[-1]):
-        trained = forecaster.train(history.copy(), caller.rng(date))
-        answer = checked_forecast(trained.forecast(history, caller.rng(date)), history.columns)
+        answer = forecaster.once(history, caller.rng(date))
     table = np.vstack([answer.center, answer.quantiles])
     keys = ["mean", *map(str, answer.quantiles.index)]
     return {

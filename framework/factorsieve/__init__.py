@@ -5,16 +5,15 @@ from factorsieve.contracts.component import Component, files_state
 from factorsieve.contracts.covariance import LowRankCovariance, checked_covariance
 from factorsieve.contracts.factors import Factors, Part, is_constant
 from factorsieve.contracts.forecast import Forecast
+from factorsieve.contracts.forecaster import Forecaster, Predictor
 from factorsieve.contracts.hookspecs import hookimpl
 from factorsieve.contracts.kinds import (
     Allocator,
     Combiner,
     Covariance,
-    Forecaster,
     Generator,
     Model,
     Need,
-    Predictor,
     Ranker,
     Schedule,
     Selector,
@@ -31,11 +30,13 @@ from factorsieve.data.simulation import simulate_market
 from factorsieve.data.universe import Universe
 from factorsieve.engine.backtest import backtest
 from factorsieve.engine.combine import combine
+from factorsieve.engine.score import score
 from factorsieve.engine.strategy import Ensemble, Strategy, recommended
 from factorsieve.errors import FactorsieveError, InputError, PluginError, located, suggest
 from factorsieve.machine import check_memory, usable_cores, usable_memory
 from factorsieve.repairs import Repair, collected_repairs, record_repair
 from factorsieve.results.judgement import Judgement, judge
+from factorsieve.results.league import League
 from factorsieve.results.paper_tables import risk_table, top_loadings
 from factorsieve.results.result import Result
 from factorsieve.settings import Settings
@@ -65,6 +66,7 @@ __all__ = [
     "Issued",
     "Judgement",
     "Kind",
+    "League",
     "LowRankCovariance",
     "Model",
     "Need",
@@ -101,6 +103,7 @@ __all__ = [
     "record_repair",
     "risk_table",
     "scale_to_gross",
+    "score",
     "simulate_market",
     "suggest",
     "top_loadings",

@@ -20,7 +20,10 @@ from factorsieve_plugins.covariances.shrinkage import (
 )
 from factorsieve_plugins.forecasters.bootstrap import Bootstrap
 from factorsieve_plugins.forecasters.chronos.forecaster import Chronos
+from factorsieve_plugins.forecasters.momentum import Momentum
+from factorsieve_plugins.forecasters.pool import Pool
 from factorsieve_plugins.forecasters.quantile_boost import QuantileBoost
+from factorsieve_plugins.forecasters.scaled import Scaled
 from factorsieve_plugins.generators.autoencoders.variants import AsymmetricAE, RankAE, SymmetricAE
 from factorsieve_plugins.generators.cae.generator import CAE
 from factorsieve_plugins.generators.ipca import IPCA
@@ -59,13 +62,16 @@ __all__ = [
     "MeanVariance",
     "MinVariance",
     "MinVarianceMix",
+    "Momentum",
     "NonlinearShrinkage",
     "Observed",
+    "Pool",
     "Proportional",
     "QuantileBoost",
     "Random",
     "RankAE",
     "SampleCovariance",
+    "Scaled",
     "Scheduled",
     "Series",
     "SparsePCA",

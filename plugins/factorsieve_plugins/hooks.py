@@ -23,6 +23,9 @@ def factorsieve_generators() -> dict[str, type]:
 @hookimpl
 def factorsieve_forecasters() -> dict[str, type]:
     return {
+        "scaled": built_in.Scaled,
+        "momentum": built_in.Momentum,
+        "pool": built_in.Pool,
         "bootstrap": built_in.Bootstrap,
         "quantile_boost": built_in.QuantileBoost,
         "chronos": built_in.Chronos,

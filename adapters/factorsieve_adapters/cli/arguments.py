@@ -77,6 +77,7 @@ def _parser() -> argparse.ArgumentParser:
         "--out", type=Path, metavar="DIR", help="a folder for the result"
     )
     command(commands.run, _file, _out, _evidence, _report, _cache, _workers, _watching)
+    command(commands.score, _file, _out, _cache, _workers, _watching)
     command(commands.report, _report)("folder", type=Path, metavar="DIR", help="a saved result")
     command(commands.inspect, _file)(
         "--returns", type=Path, metavar="CSV", help="write the returns as a wide table"

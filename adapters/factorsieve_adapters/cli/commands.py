@@ -17,7 +17,15 @@ import factorsieve
 from factorsieve import Cache, Ensemble, InputError, Result, checks
 from factorsieve.contracts import installed
 from factorsieve.engine import Backtest
-from factorsieve.results import MANIFEST, add_files, as_text, check_output_folder, is_grid
+from factorsieve.results import (
+    LEAGUE_FILES,
+    MANIFEST,
+    add_files,
+    as_text,
+    check_league_folder,
+    check_output_folder,
+    is_grid,
+)
 from factorsieve_adapters.cli import scaffold, terminal
 from factorsieve_adapters.cli.demo import run_demo
 from factorsieve_adapters.cli.inputs import protect_inputs
@@ -59,6 +67,18 @@ def run(options: Namespace) -> None:
     with _executor(options) as executor, ProgressBars(options.progress) as bars:
         result = experiment.run(observers=[bars], cache=_cache(options), executor=executor)
     _finish(result, options.out, holdings, options.split)
+
+
+def score(options: Namespace) -> None:
+    """Rank an experiment file's forecasters, with no portfolio."""
+    experiment = read_experiment(options.file, options.set)
+    protect_inputs(options.out, [options.file, experiment], LEAGUE_FILES)
+    check_league_folder(options.out)
+    with _executor(options) as executor, ProgressBars(options.progress) as bars:
+        league = experiment.score(observers=[bars], cache=_cache(options), executor=executor)
+    league.save(options.out)
+    terminal.print_league(league)
+    terminal.say(f"Saved in {options.out / LEAGUE_FILES[0]}")
 
 
 def report(options: Namespace) -> None:

@@ -21,6 +21,8 @@ _USES = {
     ),
 }
 _USUAL = ('Strategy(generator="managed", {kind}="{name}")', '{kind} = "{name}"')
+_IMPORTS = {"combiner": "Ensemble, Strategy, backtest", "forecaster": "Strategy, backtest, score"}
+_SCORING = '    print(score(market(), "{name}", generator="managed", start="2004-01"))\n'
 
 _FILES = {
     "pyproject.toml": """\
@@ -69,23 +71,26 @@ In an experiment file:
     "example.py": '''\
 """Runs the plugin on a simulated market, beside two built-in strategies."""
 
-from factorsieve import {imports}, backtest, simulate_market
+from factorsieve import {imports}, simulate_market
 from factorsieve_adapters import read_panel
 
 
-def run():
+def market():
     table = simulate_market(assets=100, periods=96)
-    panel = read_panel(table, kind="forward_returns", asset="asset", value="next_return")
+    return read_panel(table, kind="forward_returns", asset="asset", value="next_return")
+
+
+def run():
     strategies = {{
         "plain": Strategy(generator="managed"),
         "other": Strategy(generator="pca"),
         "mine": {python},
     }}
-    return backtest(panel, strategies, start="2004-01", cost_bps=10)
+    return backtest(market(), strategies, start="2004-01", cost_bps=10)
 
 
 if __name__ == "__main__":
-    print(run())
+{scoring}    print(run())
 ''',
     "tests/test_{module}.py": """\
 from example import run
@@ -117,7 +122,8 @@ def new_plugin(name: str, kind: str, parent: Path = Path()) -> Path:
     python, toml = (use.format(name=name, kind=kind) for use in _USES.get(kind, _USUAL))
     values = {"name": name, "kind": kind, "module": module, "python": python, "toml": toml}
     values["table"] = "ensembles" if kind == "combiner" else "strategies"
-    values["imports"] = "Ensemble, Strategy" if kind == "combiner" else "Strategy"
+    values["imports"] = _IMPORTS.get(kind, "Strategy, backtest")
+    values["scoring"] = _SCORING.format(name=name) if kind == "forecaster" else ""
     texts = {path.format(**values): text.format(**values) for path, text in _FILES.items()}
     source = (files("factorsieve_adapters.cli.templates") / f"{kind}.py").read_text(
         encoding="utf-8"

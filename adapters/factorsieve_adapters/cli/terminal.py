@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.status import Status
 from rich.table import Table
 
-from factorsieve import InputError, Result
+from factorsieve import InputError, League, Result
 from factorsieve.contracts import KINDS, Entry, Registry
 
 _Columns = Mapping[str, tuple[str, str]]
@@ -32,6 +32,15 @@ _CONTROLS = {
     "all_p_value": ("p", "{:.3f}"),
     "volatility_sharpe": ("by volatility", "{:.2f}"),
     "volatility_p_value": ("p", "{:.3f}"),
+}
+_LEAGUE = {
+    "gain": ("gain", "{:.2%}"),
+    "p_value": ("p", "{:.3f}"),
+    "interval": ("interval", "{:.0%}"),
+    "coverage": ("covers", "{:.1%}"),
+    "center_r_squared": ("centre R²", "{:.2%}"),
+    "center_p_value": ("p", "{:.3f}"),
+    "seconds": ("seconds", "{:.1f}"),
 }
 _R_SQUARED = {"total": ("total", "{:.1%}"), "predictive": ("predictive", "{:.2%}")}
 
@@ -87,8 +96,23 @@ def print_summary(result: Result) -> None:
         output.print(f"{'':9}  and {len(counts) - _MOST_REPAIRS:,} other sorts")
 
 
-def _by_strategy(values: pd.DataFrame, columns: _Columns) -> Table:
-    table = Table("strategy", box=box.SIMPLE_HEAD, pad_edge=False)
+def print_league(league: League) -> None:
+    """A table of forecasters for each set of factors."""
+    output = console()
+    for factors, table in league.table.groupby("factors", sort=False):
+        output.print(f"On the factors of {factors}, at {table['dates'].max():,} dates")
+        marked = table.rename(
+            index={name: f"{name} *" for name in table.index[table["among_best"]]}
+        )
+        output.print(_by_strategy(marked, _LEAGUE, "forecaster"))
+    output.print("Gain: the pinball loss saved against scaled. * It cannot be told from the best.")
+    output.print("Centre R²: against the long-run mean; its p is for any skill at all.")
+    for message, times in league.repairs.groupby("message")["times"].sum().items():
+        output.print(f"{times:>9,}  {message}")
+
+
+def _by_strategy(values: pd.DataFrame, columns: _Columns, first: str = "strategy") -> Table:
+    table = Table(first, box=box.SIMPLE_HEAD, pad_edge=False)
     for title, _ in columns.values():
         table.add_column(title, justify="right")
     for name, row in values.iterrows():

@@ -14,12 +14,14 @@ import tomli_w
 from factorsieve import (
     Ensemble,
     InputError,
+    League,
     Panel,
     Result,
     Strategy,
     backtest,
     located,
     recommended,
+    score,
     suggest,
 )
 from factorsieve.checks import Audit
@@ -51,6 +53,11 @@ class Experiment:
         """Read the data and run. `options` are further arguments of `backtest`."""
         result = backtest(self.read_panel(), self.strategies, **self.backtest | options)
         return replace(result, settings={"data": self.data} | result.settings)
+
+    def score(self, **options: Any) -> League:
+        """Rank its forecasters. `options` are further arguments of `score`."""
+        league = score(self.read_panel(), self.strategies, **self.backtest | options)
+        return replace(league, settings={"data": self.data} | league.settings)
 
     def audit(self, cuts: int = 3) -> Audit:
         """Test that no decision changes when later rows of its files do."""

@@ -149,7 +149,13 @@ def _digest(value: object) -> bytes:
     if isinstance(value, Factors):
         return _digest(value.computed())
     if isinstance(value, Forecast):
-        return _digest((value.center.to_numpy(), value.quantiles))
+        return _digest(
+            (
+                value.center.to_numpy(),
+                value.quantiles,
+                0 if value.covariance is None else value.covariance,
+            )
+        )
     if isinstance(value, pd.DataFrame):
         return _digest((value.index, value.columns, value.to_numpy()))
     if isinstance(value, tuple):

@@ -16,6 +16,7 @@ from factorsieve.checks.scenes import Scene
 from factorsieve.contracts.answers import factors_of
 from factorsieve.contracts.component import Component
 from factorsieve.contracts.forecast import CROSSED
+from factorsieve.contracts.forecaster import first_extras, handing
 from factorsieve.contracts.registry import installed
 from factorsieve.errors import InputError, PluginError
 from factorsieve.repairs import collected_repairs
@@ -125,8 +126,10 @@ class _Kit:
     def ordered_quantiles(self) -> None:
         if self.component.kind == "forecaster":
             forecaster: Any = self.component
+            history, rng = self.scene.series(), np.random.default_rng(0)
             with collected_repairs():
-                forecast = forecaster.forecast(self.scene.series(), np.random.default_rng(0))
+                extras = first_extras(forecaster, history, rng, self.scene.covariates())
+                forecast = handing(forecaster.forecast, history, rng, extras)
             if (np.diff(forecast.quantiles.sort_index().to_numpy(), axis=0) < 0).any():
                 raise PluginError(f"a higher level has a lower quantile, so {CROSSED}.")
 

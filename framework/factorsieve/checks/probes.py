@@ -20,11 +20,11 @@ from factorsieve.contracts.answers import (
 )
 from factorsieve.contracts.covariance import LowRankCovariance, checked_covariance
 from factorsieve.contracts.forecast import checked_forecast
+from factorsieve.contracts.forecaster import Forecaster, first_extras, handing
 from factorsieve.contracts.kinds import (
     Allocator,
     Combiner,
     Covariance,
-    Forecaster,
     Generator,
     Model,
     Ranker,
@@ -122,11 +122,14 @@ def _tradable(weights: pd.DataFrame, past: Panel) -> pd.DataFrame:
 
 
 def _forecaster(forecaster: Forecaster, scene: Scene, rng: _Rng, fast: bool) -> Answer:
-    history = scene.series()
-    with _watching(history=history):
-        predictor = forecaster.train(history, rng()) if fast else forecaster
-        forecast = checked_forecast(predictor.forecast(history, rng()), history.columns)
-    return {"center": forecast.center, "quantiles": forecast.quantiles}
+    history, covariates = scene.series(), scene.covariates()
+    with _watching(history=history, covariates=covariates):
+        extras = first_extras(forecaster, history, rng(), covariates)
+        predictor = handing(forecaster.train, history, rng(), extras) if fast else forecaster
+        answer = handing(predictor.forecast, history, rng(), extras)
+        forecast = checked_forecast(answer, history.columns)
+    joint = {} if forecast.covariance is None else {"covariance": forecast.covariance}
+    return {"center": forecast.center, "quantiles": forecast.quantiles, **joint}
 
 
 def _ranker(ranker: Ranker, scene: Scene, rng: _Rng, fast: bool) -> Answer:

@@ -86,6 +86,13 @@ class Scene:
             table.iloc[:, 0], table.iloc[:, 3] = 0.0, 0.01
         return table.iloc[:, [2, 0, 3, 4, 1]].copy() if self.shuffled else table
 
+    def covariates(self) -> pd.DataFrame:
+        """Two series on the dates of `series`. In a ragged scene one starts late."""
+        values = np.random.default_rng(self.seed + 1).normal(size=(self.history, 2))
+        values[:, 1] *= not self.constant
+        values[: self.history // 2 * self.ragged, 0] = np.nan
+        return pd.DataFrame(values, self.series().index, ["x1", "x2"])
+
     def factors(self) -> Factors:
         """Factors for the last date that need no generator: portfolios weighted by Z."""
         past = self.past(PERIODS_AFTER_FIT)

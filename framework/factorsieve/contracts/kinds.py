@@ -71,34 +71,6 @@ class Generator(Component):
         return [self.fit(panel, None, rng) for panel, rng in zip(panels, rngs, strict=True)]
 
 
-class Predictor(Protocol):
-    """A trained forecaster."""
-
-    def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:
-        """Forecast the period after the last row of `history`."""
-
-
-class Forecaster(Component):
-    """Forecasts each factor's next return, with quantiles."""
-
-    kind: ClassVar[str] = "forecaster"
-    predictive: ClassVar[bool] = True
-    """Whether its quantiles are those of the next return, and so can be scored against it."""
-
-    @abstractmethod
-    def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:
-        """Forecast the period after the last row of `history`, dates × factors."""
-
-    def train(self, history: pd.DataFrame, rng: np.random.Generator) -> Predictor:
-        """Called when the factors are refitted. The result forecasts until the next refit."""
-        return self
-
-    @property
-    def min_periods(self) -> int:
-        """The shortest history that can be forecast."""
-        return 2
-
-
 class Ranker(Component):
     """Orders the factors."""
 

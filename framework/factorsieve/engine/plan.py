@@ -11,7 +11,7 @@ import numpy as np
 
 from factorsieve.arrays import Floats
 from factorsieve.contracts.component import Component, components_in
-from factorsieve.contracts.kinds import Forecaster, Generator, Schedule
+from factorsieve.contracts.kinds import Generator, Schedule
 from factorsieve.contracts.parameters import Contents
 from factorsieve.data.panel import Panel
 from factorsieve.data.timeline import Calendar, Every, Timeline
@@ -29,7 +29,7 @@ from factorsieve.repairs import Repair, record_repair
 from factorsieve.work.cache import Cache
 from factorsieve.work.calls import Caller
 from factorsieve.work.dispatch import Dispatcher
-from factorsieve.work.feeds import FactorFeed, ForecastFeed
+from factorsieve.work.feeds import FactorFeed
 from factorsieve.work.threads import one_blas_thread
 
 Strategies = Mapping[str, Strategy | Ensemble]
@@ -151,7 +151,7 @@ class Plan:
         if generator:
             factors = self._factor_feed(generator, calendar.panel, timeline, callers["generator"])
             if strategy.uses_forecasts:
-                forecasts = self._forecast_feed(strategy.forecaster, factors, callers["forecaster"])
+                forecasts = factors.forecast_feed(strategy.forecaster, callers["forecaster"])
         steps = Steps(
             strategy, self.exchange.on(calendar.panel._market), callers, factors, forecasts
         )
@@ -190,17 +190,6 @@ class Plan:
                 generator, caller, self.cache, panel, timeline, batch, self.hooks
             )
         return self.feeds[key]
-
-    def _forecast_feed(
-        self, forecaster: Forecaster, factors: FactorFeed, caller: Caller
-    ) -> ForecastFeed:
-        for feed in factors.forecast_feeds:
-            if Contents(feed.forecaster).sharing_key == Contents(forecaster).sharing_key:
-                feed.caller.strategies += caller.strategies
-                return feed
-        feed = ForecastFeed(forecaster, caller, self.cache, factors.timeline)
-        factors.forecast_feeds.append(feed)
-        return feed
 
     def _check(
         self,

@@ -56,7 +56,7 @@ class Steps:
 
     def forecast(self, now: int, past: Panel, factors: Factors) -> Forecast:
         """Each factor's next return, if anything could come of it."""
-        return self.forecast_feed.at(now, past.date, factors) if self.forecast_feed else NO_FORECAST
+        return self.forecast_feed.at(now, past, factors) if self.forecast_feed else NO_FORECAST
 
     def rank(self, past: Panel, factors: Factors, forecast: Forecast) -> pd.Index:
         """The factors, best first."""

@@ -5,7 +5,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from factorsieve.contracts.component import Component
-from factorsieve.contracts.kinds import Allocator, Combiner, Forecaster, Generator, Ranker, Selector
+from factorsieve.contracts.forecaster import Forecaster
+from factorsieve.contracts.kinds import Allocator, Combiner, Generator, Ranker, Selector
 from factorsieve.contracts.trading import Trader
 from factorsieve.data.timeline import Every
 from factorsieve.data.universe import Universe

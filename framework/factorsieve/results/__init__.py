@@ -1,5 +1,7 @@
 """The result of a run: its tables, its storage and its statistics."""
 
+from factorsieve.results.confidence_set import confidence_set
+from factorsieve.results.league import LEAGUE_FILES, check_league_folder
 from factorsieve.results.metrics import drawdowns, performance
 from factorsieve.results.significance import deflated_sharpe, quick_block_size, quick_resamples
 from factorsieve.results.storage import (
@@ -13,12 +15,15 @@ from factorsieve.results.trades import break_even_costs, last_trades
 from factorsieve.results.variants import base_name, is_grid
 
 __all__ = [
+    "LEAGUE_FILES",
     "MANIFEST",
     "add_files",
     "as_text",
     "base_name",
     "break_even_costs",
+    "check_league_folder",
     "check_output_folder",
+    "confidence_set",
     "deflated_sharpe",
     "drawdowns",
     "is_grid",

@@ -1,5 +1,7 @@
 """Hansen, Lunde and Nason's model confidence set: those that cannot be told from the best."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
@@ -25,7 +27,9 @@ def confidence_set(losses: pd.DataFrame, resamples: int = 999) -> "pd.Series[flo
         return pd.Series(1.0, losses.columns)
     from arch.bootstrap import MCS  # it takes over a second to load
 
-    test = MCS(values[:, distinct], 0.1, resamples, quick_block_size(len(values)), seed=0)
+    # The statistic over all pairs is the sharper, but takes resamples × models² of memory.
+    method: Literal["r", "max"] = "r" if len(distinct) <= 30 else "max"
+    test = MCS(values[:, distinct], 0.1, resamples, quick_block_size(len(values)), method, seed=0)
     with np.errstate(divide="ignore"):
         test.compute()
     return pd.Series(test.pvalues.sort_index().to_numpy()[places, 0], losses.columns)

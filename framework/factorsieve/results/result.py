@@ -16,6 +16,7 @@ from factorsieve.errors import InputError, suggest
 from factorsieve.repairs import Repair
 from factorsieve.results import control_tests, metrics, storage
 from factorsieve.results.cautions import cautions
+from factorsieve.results.league import league_table
 from factorsieve.results.long_tables import repair_table
 from factorsieve.results.migration import migrated
 from factorsieve.results.significance import BLOCK_SIZES, Difference, Statistic, difference, holm
@@ -60,7 +61,7 @@ class Result:
     """The observed factors that came with the data."""
     forecasts: pd.DataFrame
     """By `date`, `strategy`, `factor` and `level`: the `quantile`, the `historical` one, the
-    `center`, the `outcome`, and whether the quantile is `predictive` of the outcome."""
+    `center`, the history's `mean`, the `outcome`, and whether the quantile is `predictive`."""
     factors: pd.DataFrame
     """The factors on the last date, for the first `strategy` of each fit. A `part` (`portfolios`,
     `loadings` or `tilts`) has a `value` by `factor` and `name`, an asset or a characteristic."""
@@ -274,15 +275,31 @@ class Result:
         """By strategy and level: the share of outcomes `below` the quantile, and the mean
         `pinball` loss; and both for the history's plain quantiles. Only predictive ones count.
         """
-        rows = self.forecasts[self.forecasts["predictive"].astype(bool)].dropna()
-        decided, earned = self.decisions, self.between(start, end).index
-        rows = rows[rows["date"].isin(decided[decided.searchsorted(earned) - 1])]
+        rows = self._forecasts_for(start, end)
+        rows = rows[rows["predictive"].astype(bool)].dropna(subset="outcome")
         scores = rows[["strategy", "level"]].copy()
         for suffix, column in {"": "quantile", "_historical": "historical"}.items():
             miss = rows["outcome"] - rows[column]
             scores[f"below{suffix}"] = miss < 0
             scores[f"pinball{suffix}"] = miss * (rows["level"] - (miss < 0))
         return scores.groupby(["strategy", "level"], sort=False).mean()
+
+    def league(self, start: When | None = None, end: When | None = None) -> pd.DataFrame:
+        """The strategies' forecasters, ranked among those on the same `factors`.
+
+        `gain` is the share of the `pinball` loss saved against the history's plain quantiles
+        (`baseline_pinball`), with a 95% interval and a `p_value`. Those `among_best` are the 90%
+        model confidence set. `coverage` is of the stated `interval`, and `center_r_squared` is
+        against the long-run mean. `factorsieve.score` measures against a moving volatility.
+        """
+        rows = self._forecasts_for(start, end)
+        return league_table(rows, "historical", self.data["factors_under"])
+
+    def _forecasts_for(self, start: When | None, end: When | None) -> pd.DataFrame:
+        decided, earned = self.decisions, self.between(start, end).index
+        return self.forecasts[
+            self.forecasts["date"].isin(decided[decided.searchsorted(earned) - 1])
+        ]
 
     def save(self, folder: str | PathLike[str], extra: Mapping[str, str] | None = None) -> None:
         """Write to a folder, whole or not at all, with any `extra` text files by name."""

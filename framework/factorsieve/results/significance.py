@@ -67,6 +67,13 @@ def difference(
     return Difference(estimate, estimate - reach, estimate + reach, float(p_value), size)
 
 
+def standard_error(series: Floats) -> float:
+    """Of the mean of a series that may depend on its own past. NaN under 24 periods."""
+    if len(series) < SHORTEST:
+        return np.nan
+    return math.sqrt(_long_run_variance((series - series.mean())[:, None])[0] / (len(series) - 1))
+
+
 def quick_block_size(periods: int) -> int:
     """The cube root of the number of periods, the usual rate, in place of a calibrated size."""
     return round(math.cbrt(periods))

@@ -63,8 +63,8 @@ def as_text(cell: object) -> object:
     return f"'{cell}" if is_formula else cell
 
 
-def check_output_folder(folder: Path, extra: Iterable[str] = ()) -> None:
-    """Refuse a folder that cannot be written, or where saving would replace someone's file."""
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that cannot be written."""
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir():
         raise InputError(f"{existing} is a file, so it cannot hold a result. Name a folder.")
@@ -72,6 +72,11 @@ def check_output_folder(folder: Path, extra: Iterable[str] = ()) -> None:
         tempfile.TemporaryFile(dir=existing).close()
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}.") from None
+
+
+def check_output_folder(folder: Path, extra: Iterable[str] = ()) -> None:
+    """Refuse a folder that cannot be written, or where saving would replace someone's file."""
+    check_writable(folder)
     for name in sorted(_written_files(folder).difference(extra)):
         if name.endswith(".toml") and (folder / name).exists():
             raise InputError(

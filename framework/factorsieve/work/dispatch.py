@@ -1,19 +1,20 @@
 """Keeps an executor busy with fits and forecasts, ahead of the loop that consumes them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from copy import copy
 from functools import partial
+from itertools import groupby
 from typing import Any
-
-import pandas as pd
 
 from factorsieve.contracts.answers import factors_of
 from factorsieve.contracts.kinds import Model
 from factorsieve.data.panel import Panel
 from factorsieve.work.feeds import FactorFeed, ForecastFeed
 from factorsieve.work.keys import Identity
-from factorsieve.work.tasks import Done, Fitting, Forecasting, fit_remotely, forecast_remotely
+from factorsieve.work.shown import Parcel, Shown
+from factorsieve.work.tasks import Done, Fitting, fit_remotely, forecast_remotely
+
+_NUMBERS_AHEAD = 50_000_000
 
 
 def shared(executor: Executor, panel: Panel) -> Callable[[], Panel]:
@@ -46,7 +47,7 @@ class Dispatcher:
 
     def __enter__(self) -> "Dispatcher":
         for feed in self._feeds:
-            for each in (feed, *feed.forecast_feeds):
+            for each in (feed, *(f for f in feed.forecast_feeds if f.can_run_ahead)):
                 each.wait = self.wait
                 if each.is_cached and getattr(self.executor, "is_remote", False):
                     each.maker = self.executor.submit(Identity, each.component).result()
@@ -65,7 +66,7 @@ class Dispatcher:
             self._pending.pop(future)(future.result())
 
     def _fit(self, feed: FactorFeed, fitting: Fitting, previous: Model | None) -> None:
-        key = partial(feed.key, fitting.dates[0])
+        key = feed.key(fitting.dates[0])
         if done := feed.cached(key):
             future: Future[Done] = Future()
             future.set_result(done)
@@ -84,32 +85,40 @@ class Dispatcher:
             following := feed.fittings.get(fitting.dates[-1] + timeline.refit_every)
         ):
             self._fit(feed, following, done.value[-1])
-        for refit, model in (
-            zip(fitting.dates, done.value, strict=True) if feed.forecast_feeds else ()
-        ):
-            histories = {}
+        followers = [each for each in feed.forecast_feeds if each.wait]
+        for refit, model in zip(fitting.dates, done.value, strict=True) if followers else ():
+            dates: dict[ForecastFeed, dict[int, Shown]] = {each: {} for each in followers}
             for t in range(refit, min(refit + timeline.refit_every, timeline.decisions.stop)):
                 past = timeline.past(feed.panel, t)
-                with feed.caller.collecting(past.date):  # the loop will record these repairs
-                    histories[t] = past.date, factors_of(model, past).returns
-            for forecast_feed in feed.forecast_feeds:
-                self._forecast(forecast_feed, copy(histories))
+                with feed.caller.collecting(past.date) as repairs:  # the loop will record them
+                    factors = factors_of(model, past)
+                # Factors may hold on to the assets' returns, so only so many wait for the loop.
+                size = len(past.dates) * (len(past.assets) + len(factors.names))
+                if size * len(feed.ahead) < _NUMBERS_AHEAD:
+                    feed.ahead[t] = Done(factors, repairs)
+                for each in followers:
+                    dates[each][t] = each.shown(past, factors)
+            for each in followers:
+                self._forecast(each, dates[each])
 
-    def _forecast(
-        self, feed: ForecastFeed, histories: dict[int, tuple[pd.Timestamp, pd.DataFrame]]
-    ) -> None:
-        block = Forecasting(feed.forecaster, feed.caller, *histories[min(histories)])
-        keys = {t: partial(feed.key, block, *each) for t, each in histories.items()}
-        for t, key in keys.items():
+    def _forecast(self, feed: ForecastFeed, dates: dict[int, Shown]) -> None:
+        block, missing = None, []
+        for t, shown in dates.items():
+            block = feed.block(t, shown, block)
+            key = feed.key(block, shown)
             if done := feed.cached(key):
                 feed.arrived[t] = done
-                del histories[t]
+            else:
+                missing.append((block, t, key))
+        for _, group in groupby(missing, lambda each: id(each[0])):
+            blocks, times, keys = zip(*group, strict=True)
+            parcel, signed = Parcel([dates[t] for t in times]), bool(feed.identity)
+            future = self.executor.submit(forecast_remotely, blocks[0], parcel, signed)
+            self._pending[future] = partial(_arrive, feed, times, keys)
 
-        def arrive(results: list[Done]) -> None:
-            for t, done in zip(histories, results, strict=True):
-                feed.arrived[t] = feed.keep(keys[t], done)
 
-        if histories:
-            shown, signed = list(histories.values()), bool(feed.identity)
-            future = self.executor.submit(forecast_remotely, block, shown, signed)
-            self._pending[future] = arrive
+def _arrive(
+    feed: ForecastFeed, times: Sequence[int], keys: Sequence[str], results: list[Done]
+) -> None:
+    for t, key, done in zip(times, keys, results, strict=True):
+        feed.arrived[t] = feed.keep(key, done)

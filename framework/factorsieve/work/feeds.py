@@ -1,24 +1,25 @@
 """Factors and forecasts by date, computed once for all the strategies that share them."""
 
-import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from factorsieve.contracts.answers import factors_of
 from factorsieve.contracts.component import Component
 from factorsieve.contracts.factors import Factors
 from factorsieve.contracts.forecast import Forecast
-from factorsieve.contracts.kinds import Forecaster, Generator, Model
+from factorsieve.contracts.forecaster import Forecaster
+from factorsieve.contracts.kinds import Generator, Model
+from factorsieve.contracts.parameters import Contents
 from factorsieve.data.panel import Panel
 from factorsieve.data.timeline import Timeline
 from factorsieve.work.cache import Cache
 from factorsieve.work.calls import Caller
 from factorsieve.work.keys import Identity, digest
 from factorsieve.work.scorecard import Scorecard
+from factorsieve.work.shown import Digests, Shown, covariates_for
 from factorsieve.work.tasks import Done, Fitting, Forecasting
 
 
@@ -42,27 +43,25 @@ class Feed:
         """None unless its work is cached."""
         return digest(self.maker.key, self.caller.seed) if self.maker and self.maker.key else None
 
-    def cached(self, key: Callable[[], str]) -> Done | None:
+    def cached(self, key: str) -> Done | None:
         """Earlier work with that key."""
-        found: Done | None = self._cache.get(key()) if self._cache and self.identity else None
+        found: Done | None = self._cache.get(key) if self._cache and self.identity else None
         return found
 
-    def keep(self, key: Callable[[], str], done: Done) -> Done:
+    def keep(self, key: str, done: Done) -> Done:
         """Cache the work under that key, unless something else made it than the key describes."""
         if self._cache and self.maker and self.identity:
             here = done.maker is None
             if self.maker.still_holds() if here else done.maker == self.maker.key:
-                self._cache.put(key(), done)
+                self._cache.put(key, done)
         return done
 
-    def _take(
-        self, t: int, date: pd.Timestamp, key: Callable[[], str], work: Callable[[], Done]
-    ) -> Any:
+    def _take(self, t: int, date: pd.Timestamp, here: Callable[[], Done]) -> Done:
         while self.wait and t not in self.arrived:
             self.wait()
-        done = self.arrived.pop(t, None) or self.cached(key) or self.keep(key, work())
+        done = self.arrived.pop(t, None) or here()
         self.caller.record(date, done.repairs)
-        return done.value
+        return done
 
 
 class FactorFeed(Feed):
@@ -90,11 +89,31 @@ class FactorFeed(Feed):
         self._models: dict[int, Model] = {}
         self.model: Model | None = None
         """The fit in force."""
+        self.ahead: dict[int, Done] = {}
+        """Factors that a dispatcher has worked out for the forecasters, before their date."""
         self._latest: tuple[int, Factors] | None = None
+
+    def forecast_feed(self, forecaster: Forecaster, caller: Caller) -> "ForecastFeed":
+        """That forecaster on these factors. Equal forecasters, and equal members, share one."""
+        members = [
+            self.forecast_feed(
+                each, Caller(each, [*caller.strategies], caller.seed, caller.repairs)
+            )
+            for each in forecaster.builds_on
+        ]
+        for feed in self.forecast_feeds:
+            if Contents(feed.forecaster).sharing_key == Contents(forecaster).sharing_key:
+                known = feed.caller.strategies
+                known += [name for name in caller.strategies if name not in known]
+                return feed
+        caller.seed *= forecaster.seeded
+        feed = ForecastFeed(forecaster, caller, self._cache, self.timeline, members)
+        self.forecast_feeds.append(feed)
+        return feed
 
     def key(self, t: int) -> str:
         """Of the fitting that starts on date t."""
-        return self._keys[t]
+        return self._keys[t] if self.identity else ""
 
     @cached_property
     def _keys(self) -> dict[int, str]:
@@ -110,7 +129,9 @@ class FactorFeed(Feed):
             old = self.model
             if t in self.timeline.refits:
                 self._refit(t, past.date)
-            factors = self.factors_of(self.model, past)
+            if made := self.ahead.pop(t, None):
+                self.caller.record(past.date, made.repairs)
+            factors = made.value if made else self.factors_of(self.model, past)
             self._latest = t, factors
             if old is not None and self.forecast_feeds and self.panel._market.earned[t]:
                 # Last date's forecasts were of the old fit's factors.
@@ -127,8 +148,11 @@ class FactorFeed(Feed):
     def _refit(self, t: int, date: pd.Timestamp) -> None:
         if fitting := self.fittings.get(t):
             previous = self.model if self.chained else None
-            models = self._take(t, date, lambda: self.key(t), lambda: fitting(self.panel, previous))
-            self._models = dict(zip(fitting.dates, models, strict=True))
+            key = self.key(t)
+            done = self._take(
+                t, date, lambda: self.cached(key) or self.keep(key, fitting(self.panel, previous))
+            )
+            self._models = dict(zip(fitting.dates, done.value, strict=True))
         self.model = self._models.pop(t)
         self.hooks.factorsieve_fit_done(
             strategies=tuple(self.caller.strategies), date=date, model=self.model
@@ -136,37 +160,66 @@ class FactorFeed(Feed):
 
 
 class ForecastFeed(Feed):
-    """Trains a forecaster at each refit of its factors."""
+    """Trains a forecaster at each refit of its factors, and keeps its record."""
 
     def __init__(
-        self, forecaster: Forecaster, caller: Caller, cache: Cache | None, timeline: Timeline
+        self,
+        forecaster: Forecaster,
+        caller: Caller,
+        cache: Cache | None,
+        timeline: Timeline,
+        members: Sequence["ForecastFeed"],
     ) -> None:
         super().__init__(forecaster, caller, cache)
-        self.forecaster, self.timeline = forecaster, timeline
+        self.forecaster, self.timeline, self.members = forecaster, timeline, members
+        self.needs = forecaster.needs
         self.scorecard = Scorecard(forecaster.predictive)
+        self._digests, self._seconds = Digests(), 0.0
         self._block: Forecasting | None = None
         self._latest: tuple[int, Forecast] | None = None
 
-    def key(self, block: Forecasting, date: pd.Timestamp, history: pd.DataFrame) -> str:
-        """Of one forecast: by the very numbers that the forecaster is shown."""
-        shown = [_content(table) for table in (block.refit_history, history)]
-        return digest(self.identity, str(block.refit_date), str(date), shown)
+    @property
+    def can_run_ahead(self) -> bool:
+        """Whether its forecasts need nothing that only the loop knows."""
+        return self.needs <= {"covariates"}
 
-    def at(self, t: int, date: pd.Timestamp, factors: Factors) -> Forecast:
+    @property
+    def seconds(self) -> float:
+        """How long its forecasts and its members' took, when they were first made."""
+        return self._seconds + sum(member.seconds for member in self.members)
+
+    def shown(self, past: Panel, factors: Factors, members: Sequence[Forecast] = ()) -> Shown:
+        """The history, and the extras that the forecaster asks for."""
+        history, extras = factors.returns, {"record": self.scorecard.record(), "members": members}
+        if "covariates" in self.needs:
+            extras["covariates"] = covariates_for(history, past)
+        return Shown(past.date, history, {k: v for k, v in extras.items() if k in self.needs})
+
+    def block(self, t: int, shown: Shown, block: Forecasting | None) -> Forecasting:
+        """The training in force on date t: `block`, unless the factors have changed."""
+        same = block and block.refit.history.columns.equals(shown.history.columns)
+        if block and same and t not in self.timeline.refits:
+            return block
+        trains = type(self.forecaster).train is not Forecaster.train
+        key = self._digests(shown) if trains and self.identity else ""
+        return Forecasting(self.forecaster, self.caller, shown, key)
+
+    def key(self, block: Forecasting, shown: Shown) -> str:
+        """Of one forecast: by the very numbers that the forecaster is shown."""
+        return digest(self.identity, block.key, self._digests(shown)) if self.identity else ""
+
+    def at(self, t: int, past: Panel, factors: Factors) -> Forecast:
         """The forecast made on date t."""
         if self._latest is None or self._latest[0] != t:
-            history = factors.returns
-            if self._block is None or t in self.timeline.refits:
-                self._block = Forecasting(self.forecaster, self.caller, date, history)
-            block = self._block
-            forecast = self._take(
-                t, date, lambda: self.key(block, date, history), lambda: block(date, history)
-            )
-            self._latest = t, self.scorecard.add(date, forecast, history)
+            members = [member.at(t, past, factors) for member in self.members]
+            done = self._take(t, past.date, lambda: self._made(t, past, factors, members))
+            self._seconds += done.seconds
+            issued = [member.scorecard.issued[-1] for member in self.members]
+            self._latest = t, self.scorecard.add(past.date, done.value, factors.returns, issued)
         return self._latest[1].copy()
 
-
-def _content(table: pd.DataFrame) -> str:
-    values = hashlib.sha256(np.ascontiguousarray(table.to_numpy()).data)
-    values.update(table.index.to_numpy("datetime64[s]").tobytes())
-    return digest(values.hexdigest(), table.columns.tolist())
+    def _made(self, t: int, past: Panel, factors: Factors, members: Sequence[Forecast]) -> Done:
+        shown = self.shown(past, factors, members)
+        block = self._block = self.block(t, shown, self._block)
+        key = self.key(block, shown)
+        return self.cached(key) or self.keep(key, block(shown))

@@ -10,7 +10,7 @@ from factorsieve.arrays import Floats
 from factorsieve.contracts.forecast import Forecast
 from factorsieve.contracts.track_record import Folds, Issued, TrackRecord
 
-COLUMNS = ["date", "factor", "level", "quantile", "historical", "center", "outcome"]
+COLUMNS = ["date", "factor", "level", "quantile", "historical", "center", "mean", "outcome"]
 
 _SHORT = 1000
 """A longer history is sorted again only when it has moved on by a hundredth of its length."""
@@ -47,8 +47,9 @@ class Scorecard:
 
     def settle(self, history: pd.DataFrame, refitted: bool) -> None:
         """Take the last forecast's outcome from the same fit's history, one period on."""
-        last = self.issued[-1]
-        if history.index[-1] > last.date:
+        if not self.issued or (self._settled and self._settled[-1] is self.issued[-1]):
+            return
+        if history.index[-1] > (last := self.issued[-1]).date:
             places = history.columns.get_indexer(last.factors)
             self.issued[-1] = last.settled(
                 np.where(places < 0, np.nan, history.to_numpy()[-1, places])
@@ -75,7 +76,7 @@ class Scorecard:
         parts = []
         for each, historical in zip(self.issued, self._historical, strict=True):
             columns = [each.factors.to_numpy(object), each.levels[:, None], each.quantiles]
-            columns += [historical, each.center, each.outcome]
+            columns += [historical, each.center, each.mean, each.outcome]
             parts.append([column.ravel() for column in np.broadcast_arrays(*columns)])
         dates = pd.DatetimeIndex([each.date for each in self.issued])
         values = [

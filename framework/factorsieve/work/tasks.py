@@ -1,17 +1,18 @@
 """The units of work that are cached and handed to an executor: fits and blocks of forecasts."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 from factorsieve.contracts.forecast import checked_forecast
-from factorsieve.contracts.kinds import Forecaster, Generator, Model, Predictor
+from factorsieve.contracts.forecaster import Forecaster, handing
+from factorsieve.contracts.kinds import Generator, Model
 from factorsieve.data.panel import Panel
 from factorsieve.data.timeline import Timeline
 from factorsieve.work.calls import Caller
 from factorsieve.work.keys import Identity
+from factorsieve.work.shown import Parcel, Shown
 from factorsieve.work.threads import one_blas_thread
 
 
@@ -22,6 +23,8 @@ class Done(NamedTuple):
     repairs: list[tuple[str, int]]
     maker: str | None = None
     """The key of the worker's `Identity`, or "" if it has none. None unless a worker did it."""
+    seconds: float = 0.0
+    """How long a forecast took, with any training."""
 
 
 class Fitting(NamedTuple):
@@ -49,29 +52,30 @@ class Forecasting:
 
     forecaster: Forecaster
     caller: Caller
-    refit_date: pd.Timestamp
-    refit_history: pd.DataFrame
+    refit: Shown
+    key: str = ""
+    """Of what training is shown, if that bears on the forecasts and they are cached."""
     _trained: Done | None = None
 
-    def __call__(self, date: pd.Timestamp, history: pd.DataFrame) -> Done:
-        if self._trained is None:
-            with self.caller.collecting(self.refit_date) as repairs:
-                rng = self.caller.rng(self.refit_date)
-                predictor = self.forecaster.train(with_frequency(self.refit_history), rng)
-                self._trained = Done(predictor, repairs)
-        trained: Predictor = self._trained.value
-        with self.caller.collecting(date) as repairs:
-            if date == self.refit_date:
-                repairs += self._trained.repairs
-            answer = trained.forecast(with_frequency(history), self.caller.rng(date))
-            return Done(checked_forecast(answer, history.columns), repairs)
+    def __call__(self, shown: Shown) -> Done:
+        self._trained = trained = self._trained or self._call(self.forecaster.train, self.refit)
+        with self.caller.collecting(shown.date):
+            method = trained.value.forecast
+        done = self._call(method, shown, checked=True)
+        if shown.date != self.refit.date:
+            return done
+        return Done(
+            done.value, trained.repairs + done.repairs, None, trained.seconds + done.seconds
+        )
 
-
-def with_frequency(history: pd.DataFrame) -> pd.DataFrame:
-    """A copy whose index has its `freq`, for time-series libraries, if the dates are regular."""
-    copy = history.copy(deep=False)
-    copy.index = pd.DatetimeIndex(history.index, freq="infer")
-    return copy
+    def _call(self, method: Callable[..., Any], shown: Shown, checked: bool = False) -> Done:
+        history, extras = shown.arguments()
+        with self.caller.collecting(shown.date) as repairs:
+            rng, start = self.caller.rng(shown.date), time.perf_counter()
+            answer = handing(method, history, rng, extras)
+            seconds = time.perf_counter() - start
+            answer = checked_forecast(answer, shown.history.columns) if checked else answer
+        return Done(answer, repairs, None, seconds)
 
 
 def fit_remotely(
@@ -83,14 +87,12 @@ def fit_remotely(
         return fitting(panel(), previous)._replace(maker=_signature(maker))
 
 
-def forecast_remotely(
-    forecasting: Forecasting, histories: Sequence[tuple[pd.Timestamp, pd.DataFrame]], signed: bool
-) -> list[Done]:
+def forecast_remotely(forecasting: Forecasting, dates: Parcel, signed: bool) -> list[Done]:
     """A task for a worker."""
     forecasting = replace(forecasting)
     maker = Identity(forecasting.forecaster) if signed else None
     with one_blas_thread():
-        results = [forecasting(date, history) for date, history in histories]
+        results = [forecasting(shown) for shown in dates]
     signature = _signature(maker)
     return [done._replace(maker=signature) for done in results]
 

@@ -12,6 +12,8 @@ ROLLING = (3, 5, 10, 20)
 Z_SCORES = (30, 60, 90)
 PEER_LAGS = (1, 3, 5)
 PEERS = 3
+REACH = max(Z_SCORES)
+"""The most rows that a feature reads."""
 
 
 class Peers(NamedTuple):
@@ -36,9 +38,8 @@ def features(history: Floats, peers: Peers, rows: slice = slice(None)) -> Floats
 
     A feature that is undefined or infinite is NaN, which LightGBM treats as missing.
     """
-    longest, count = max(Z_SCORES), history.shape[1]
-    padded = np.vstack([np.full((longest - 1, count), np.nan), history])
-    past = sliding_window_view(padded, longest, axis=0)[rows]
+    padded = np.vstack([np.full((REACH - 1, history.shape[1]), np.nan), history])
+    past = sliding_window_view(padded, REACH, axis=0)[rows]
     latest = past[..., -1]
     means = {n: past[..., -n:].mean(axis=-1) for n in (*ROLLING, *Z_SCORES)}
     deviations = {n: past[..., -n:].std(axis=-1, ddof=1) for n in means}

@@ -3,7 +3,7 @@
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,10 @@ from factorsieve import (
     is_constant,
     usable_cores,
 )
-from factorsieve_plugins.forecasters.features import Peers, features
+from factorsieve_plugins.forecasters.covariates import Leads, values_of
+from factorsieve_plugins.forecasters.features import REACH, Peers, features
 from factorsieve_plugins.forecasters.levels import Levels
+from factorsieve_plugins.forecasters.moving import MEMORY, over
 
 if TYPE_CHECKING:
     from lightgbm import Booster
@@ -33,12 +35,17 @@ class QuantileBoost(Forecaster):
     """One model for all standardised factors, trained at each refit. False is the paper's
     scheme: a model per factor, trained on every date."""
     trees: PositiveInt = Field(default=50, le=10_000)
+    """The boosting rounds for each level."""
     depth: int = Field(default=3, ge=1, le=16)
+    """The greatest depth of a tree."""
     learning_rate: PositiveFloat = 0.05
+    """The share of each tree's step that is taken."""
     bins: int = Field(default=63, ge=2, le=65_535)
     """The most values that a feature is split among. LightGBM's own 255 take twice as long."""
     levels: Levels = (0.05, 0.5, 0.95)
     """The centre is the median, which is fitted whether or not it is listed."""
+    covariates: bool = True
+    """Add the data's covariates, if it has any, and what their past slopes predict."""
 
     @property
     def min_periods(self) -> int:
@@ -54,11 +61,21 @@ class QuantileBoost(Forecaster):
                     f"LightGBM cannot be loaded ({error}). It needs OpenMP: brew install libomp"
                 ) from None
 
-    def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:
+    @property
+    def needs(self) -> frozenset[str]:
+        return frozenset({"covariates"} if self.covariates else ())
+
+    def forecast(
+        self,
+        history: pd.DataFrame,
+        rng: np.random.Generator,
+        covariates: pd.DataFrame | None = None,
+    ) -> Forecast:
         if self.pooled:
-            return self.train(history, rng).forecast(history, rng)
-        values = history.to_numpy()
-        table = features(values, Peers.of(values))
+            return self._pooled(history, covariates).forecast(history, rng, covariates)
+        values, given = self._recent(history, covariates)
+        _, signals = Leads.learn(given, _Moments.of(values).standardise(values)[1:])
+        table = _joined(features(values, Peers.of(values)), given, signals)
 
         def predict(k: int) -> Floats:
             return _predict(self._boost(table[:-1, k], values[1:, k]), table[-1:, k])
@@ -68,17 +85,30 @@ class QuantileBoost(Forecaster):
             quantiles = np.hstack(list(pool.map(predict, range(values.shape[1]))))
         return self.labelled(quantiles, history.columns)
 
-    def train(self, history: pd.DataFrame, rng: np.random.Generator) -> Predictor:
-        if not self.pooled:
-            return self
-        values, moving = history.to_numpy(), ~is_constant(history)
-        mean, deviation = values.mean(axis=0), values.std(axis=0, ddof=1) * moving
-        standardised = _standardise(values, mean, deviation)
+    def train(
+        self,
+        history: pd.DataFrame,
+        rng: np.random.Generator,
+        covariates: pd.DataFrame | None = None,
+    ) -> Predictor:
+        return self._pooled(history, covariates) if self.pooled else self
+
+    def _pooled(self, history: pd.DataFrame, covariates: pd.DataFrame | None) -> "PooledBoosters":
+        values, given = self._recent(history, covariates)
+        moments = _Moments.of(values)
+        standardised, moving = moments.standardise(values), moments.deviation > 0
         peers = Peers.of(standardised)
+        leads, signals = Leads.learn(given, standardised[1:])
         used = moving if moving.any() else ~moving
-        table = features(standardised, peers, slice(-1))[:, used]
+        table = _joined(features(standardised, peers), given, signals)[:-1, used]
         boosters = self._boost(np.concatenate(table), standardised[1:, used].ravel())
-        return PooledBoosters(self, boosters, peers, mean, deviation)
+        return PooledBoosters(self, boosters, peers, moments, leads)
+
+    def _recent(
+        self, history: pd.DataFrame, covariates: pd.DataFrame | None
+    ) -> tuple[Floats, Floats]:
+        given = values_of(covariates if self.covariates else None, history)
+        return history.to_numpy()[-MEMORY:], given[-MEMORY:]
 
     def labelled(self, quantiles: Floats, factors: pd.Index) -> Forecast:
         """A forecast from the fitted levels × factors."""
@@ -115,6 +145,19 @@ class QuantileBoost(Forecaster):
         ]
 
 
+class _Moments(NamedTuple):
+    mean: Floats
+    deviation: Floats
+
+    @staticmethod
+    def of(values: Floats) -> "_Moments":
+        moving = ~is_constant(pd.DataFrame(values, copy=False))
+        return _Moments(values.mean(axis=0), values.std(axis=0, ddof=1) * moving)
+
+    def standardise(self, values: Floats) -> Floats:
+        return over(values - self.mean, self.deviation)
+
+
 @dataclass(frozen=True)
 class PooledBoosters:
     """A model per level for all factors, with the moments and peers of its training date."""
@@ -122,18 +165,29 @@ class PooledBoosters:
     settings: QuantileBoost
     boosters: list["Booster"]
     peers: Peers
-    mean: Floats
-    deviation: Floats
+    moments: _Moments
+    leads: Leads
 
-    def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:
-        standardised = _standardise(history.to_numpy(), self.mean, self.deviation)
-        latest = features(standardised, self.peers, slice(-1, None))[0]
-        quantiles = self.mean + self.deviation * _predict(self.boosters, latest)
+    def forecast(
+        self,
+        history: pd.DataFrame,
+        rng: np.random.Generator,
+        covariates: pd.DataFrame | None = None,
+    ) -> Forecast:
+        standardised = self.moments.standardise(history.to_numpy()[-REACH:])
+        given = values_of(covariates if len(self.leads.slopes) else None, history)[-1:]
+        own = features(standardised, self.peers, slice(-1, None))
+        latest = _joined(own, given, self.leads.signals(given))[0]
+        quantiles = self.moments.mean + self.moments.deviation * _predict(self.boosters, latest)
         return self.settings.labelled(quantiles, history.columns)
 
 
-def _standardise(values: Floats, mean: Floats, deviation: Floats) -> Floats:
-    return (values - mean) / np.where(deviation > 0, deviation, np.inf)
+def _joined(own: Floats, covariates: Floats, signals: Floats) -> Floats:
+    """Periods × factors × features. Without covariates they are the paper's 37."""
+    if not covariates.shape[1]:
+        return own
+    common = np.broadcast_to(covariates[:, None], (*own.shape[:2], covariates.shape[1]))
+    return np.concatenate([own, common, signals], axis=-1)
 
 
 def _predict(boosters: list["Booster"], table: Floats) -> Floats:

@@ -95,7 +95,8 @@ def library_quantiles(name, history):
 def test_chronos_bolt_gives_what_the_library_gives(device, precision, tolerance, periods):
     history = returns_table(assets=5, periods=periods)
     expected = library_quantiles(TINY, history)
-    forecast = Chronos(model=TINY, device=device, precision=precision).forecast(history, rng())
+    chronos = Chronos(model=TINY, device=device, precision=precision, context=None)
+    forecast = chronos.forecast(history, rng())
     assert list(forecast.quantiles.index) == DECILES
     assert (abs(forecast.quantiles - expected) <= tolerance * np.ptp(expected, 0)).all(axis=None)
     assert forecast.center.tolist() == forecast.quantiles.median().tolist()

@@ -8,7 +8,8 @@ from pydantic import PositiveInt
 
 from factorsieve import Forecast, Forecaster, InputError, Panel
 from factorsieve_plugins.forecasters.chronos.weights import ModelFiles, model_files
-from factorsieve_plugins.forecasters.levels import Levels
+from factorsieve_plugins.forecasters.covariates import values_of
+from factorsieve_plugins.forecasters.levels import DECILES, Levels
 from factorsieve_plugins.pytorch.devices import OnDevice
 
 
@@ -19,10 +20,20 @@ class Chronos(OnDevice, Forecaster):
 
     model: str = "amazon/chronos-bolt-base"
     """A folder, or a name on Hugging Face: `amazon/chronos-bolt-tiny`, `amazon/chronos-2`..."""
-    levels: Levels = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+    levels: Levels = DECILES
     """Only levels that the model was trained on: for Bolt, the deciles."""
-    context: PositiveInt | None = None
-    """The latest periods to show it. By default all, up to the model's own limit."""
+    context: PositiveInt | None = 256
+    """The latest periods to show it. None shows all, up to the model's limit, as the paper does."""
+    covariates: bool = True
+    """Show Chronos-2 the data's covariates. Each costs as much as the factors. Bolt takes none."""
+
+    @property
+    def seeded(self) -> bool:
+        return type(self) is not Chronos  # a subclass may draw
+
+    @property
+    def needs(self) -> frozenset[str]:
+        return frozenset({"covariates"} if self.covariates and not self._files().is_bolt else ())
 
     def check(self, panel: Panel) -> None:
         self.check_device()
@@ -31,12 +42,17 @@ class Chronos(OnDevice, Forecaster):
     def external_state(self) -> object:
         return super().external_state(), self._files().state
 
-    def forecast(self, history: pd.DataFrame, rng: np.random.Generator) -> Forecast:
+    def forecast(
+        self,
+        history: pd.DataFrame,
+        rng: np.random.Generator,
+        covariates: pd.DataFrame | None = None,
+    ) -> Forecast:
         from factorsieve_plugins.forecasters.chronos.pipeline import load
 
-        files = self._files()
-        series = history.to_numpy()[-(self.context or len(history)) :].T
-        quantiles = load(files, *self.placement())(series)
+        files, latest = self._files(), slice(-(self.context or len(history)), None)
+        given = values_of(covariates if self.covariates else None, history)
+        quantiles = load(files, *self.placement())(history.to_numpy()[latest].T, given[latest].T)
         return Forecast.from_quantiles(
             pd.DataFrame(quantiles, list(files.levels), history.columns), self.levels
         )

@@ -1,0 +1,139 @@
+"""What a forecaster is shown on a date, and how that is keyed and sent without growing costs."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from factorsieve.arrays import Floats, read_only
+from factorsieve.contracts.forecast import Forecast
+from factorsieve.contracts.track_record import Issued, TrackRecord
+from factorsieve.data.panel import Panel
+from factorsieve.work.keys import digest
+
+_ROWS_A_DIGEST = 128
+
+
+class Shown(NamedTuple):
+    """The factors' history on a date, and the extras that a forecaster asked for."""
+
+    date: pd.Timestamp
+    history: pd.DataFrame
+    extras: dict[str, Any]
+
+    def arguments(self) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """Tables of its own for one call."""
+        history, extras = with_frequency(self.history), dict(self.extras)
+        if "covariates" in extras:
+            extras["covariates"] = extras["covariates"].copy(deep=False).set_axis(history.index)
+        if "members" in extras:
+            extras["members"] = [member.copy() for member in extras["members"]]
+        return history, extras
+
+
+def with_frequency(history: pd.DataFrame) -> pd.DataFrame:
+    """A copy whose index has its `freq`, for time-series libraries, if the dates are regular."""
+    copy = history.copy(deep=False)
+    copy.index = pd.DatetimeIndex(history.index, freq="infer")
+    return copy
+
+
+def covariates_for(history: pd.DataFrame, past: Panel) -> pd.DataFrame:
+    """The covariates as they were known on each date of the history."""
+    known = past.covariates
+    if (latest := known.iloc[-len(history) :]).index.equals(history.index):
+        return latest
+    return known.reindex(history.index, method="ffill")
+
+
+class Digests:
+    """Keys by the very numbers shown. Rows that a table shares with the last are hashed once."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, tuple[Floats, list[bytes]]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Digests, ()
+
+    def __call__(self, shown: Shown) -> str:
+        parts: list[object] = [str(shown.date), self._of_table("history", shown.history)]
+        if "covariates" in shown.extras:
+            parts.append(self._of_table("covariates", shown.extras["covariates"]))
+        if "record" in shown.extras:
+            parts.append(_of_record(shown.extras["record"]))
+        parts += map(_of_forecast, shown.extras.get("members", ()))
+        return digest(*parts)
+
+    def _of_table(self, name: str, table: pd.DataFrame) -> str:
+        values = table.to_numpy(float)
+        before, digests = self._last.get(name, (values, []))
+        done = _ROWS_A_DIGEST * len(digests)
+        if not _same_bits(before[:done], values[:done]):
+            done, digests = 0, []
+        starts = range(done, len(values), _ROWS_A_DIGEST)
+        digests = digests + [_of_arrays(values[i : i + _ROWS_A_DIGEST]) for i in starts]
+        self._last[name] = values, digests[: len(values) // _ROWS_A_DIGEST]
+        dates = table.index.to_numpy("datetime64[us]").view(np.int64)
+        return digest(_of_arrays(dates, np.array(digests)), table.columns.tolist())
+
+
+def _same_bits(first: Floats, second: Floats) -> bool:
+    return np.array_equal(first.view(np.int64), second.view(np.int64))
+
+
+def _of_arrays(*arrays: Any) -> bytes:
+    running = hashlib.sha256(repr([array.shape for array in arrays]).encode())
+    for array in arrays:
+        running.update(array.tobytes())
+    return running.digest()
+
+
+def _of_forecast(forecast: Forecast) -> str:
+    assert forecast.record.latest
+    joint = () if forecast.covariance is None else (forecast.covariance.to_numpy(),)
+    return digest(_chained(_of_record(forecast.record), forecast.record.latest), _of_arrays(*joint))
+
+
+def _of_record(record: TrackRecord) -> str:
+    return record.fold(_chained, "")
+
+
+def _chained(before: str, each: Issued) -> str:
+    numbers = each.center, each.levels, each.quantiles, each.mean, each.volatility, each.outcome
+    members = [_chained("", member) for member in each.members]
+    return digest(before, str(each.date), each.factors.tolist(), _of_arrays(*numbers), members)
+
+
+class Parcel:
+    """Several dates for a worker. A history that the last one begins with travels as a length."""
+
+    def __init__(self, dates: Sequence[Shown]) -> None:
+        self._last = dates[-1].history
+        self._dates = [
+            (
+                each.date,
+                len(each.history) if self._begins(each.history) else each.history,
+                each.extras,
+            )
+            for each in dates
+        ]
+
+    def _begins(self, history: pd.DataFrame) -> bool:
+        values, whole = history.to_numpy(), self._last.to_numpy()
+        return (
+            # The last digits of a sum depend on the layout.
+            values.flags.c_contiguous == whole.flags.c_contiguous
+            and history.columns.equals(self._last.columns)
+            and history.index.equals(self._last.index[: len(history)])
+            and _same_bits(values, whole[: len(values)])
+        )
+
+    def __iter__(self) -> Iterator[Shown]:
+        for date, history, extras in self._dates:
+            if isinstance(history, int):
+                values = read_only(np.array(self._last.to_numpy()[:history]))
+                index = self._last.index[:history]
+                history = pd.DataFrame(values, index, self._last.columns, copy=False)
+            yield Shown(date, history, extras)
