@@ -19,8 +19,7 @@ from factorsieve.data import Frequency, infer_frequency
 from factorsieve.work import Caller
 from factorsieve_adapters.scratch import scratch_folder
 from factorsieve_adapters.wrapping import Wrapper, require
-from factorsieve_plugins.forecasters.covariates import Scaling, values_of
-from factorsieve_plugins.forecasters.levels import DECILES, Levels
+from factorsieve_plugins import DECILES, Levels, Scaling, values_of
 
 # GluonTS draws from the process's global generators, so threads take turns.
 _GLOBAL_STATE = threading.RLock()

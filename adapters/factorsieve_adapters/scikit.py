@@ -9,11 +9,16 @@ from pydantic import PositiveInt
 
 from factorsieve import Bools, Floats, InputError, Model, Panel, record_repair
 from factorsieve_adapters.wrapping import Wrapper, require
-from factorsieve_plugins.covariances.history import standardised
-from factorsieve_plugins.covariances.shrinkage import WithoutFactors
-from factorsieve_plugins.generators.encoding import EncodedModel, Encoding
-from factorsieve_plugins.generators.static import LinearModel
-from factorsieve_plugins.generators.window import OnReturns, Window, usable_window
+from factorsieve_plugins import (
+    EncodedModel,
+    Encoding,
+    LinearModel,
+    OnReturns,
+    Window,
+    WithoutFactors,
+    standardised,
+    usable_window,
+)
 
 _DROPPED = "a factor was dropped, as the returns have too few dimensions"
 

@@ -3,6 +3,7 @@
 from factorsieve_plugins.allocators.exposures import Exposure
 from factorsieve_plugins.allocators.mean_variance import MeanVariance
 from factorsieve_plugins.allocators.min_variance import MinVariance
+from factorsieve_plugins.allocators.optimiser import Optimiser
 from factorsieve_plugins.allocators.plain import EqualWeight, ValueWeight
 from factorsieve_plugins.allocators.sparse_tangency import SparseTangency
 from factorsieve_plugins.allocators.tangency import Tangency
@@ -13,25 +14,33 @@ from factorsieve_plugins.combiners.stack import Stack
 from factorsieve_plugins.costs.proportional import Proportional
 from factorsieve_plugins.covariances.blend import Blend
 from factorsieve_plugins.covariances.factor import FactorCovariance
+from factorsieve_plugins.covariances.history import OnHistory, standardised
 from factorsieve_plugins.covariances.shrinkage import (
     LinearShrinkage,
     NonlinearShrinkage,
     SampleCovariance,
+    WithoutFactors,
 )
 from factorsieve_plugins.forecasters.bootstrap import Bootstrap
 from factorsieve_plugins.forecasters.chronos.forecaster import Chronos
+from factorsieve_plugins.forecasters.covariates import Scaling, values_of
+from factorsieve_plugins.forecasters.levels import DECILES, Levels
 from factorsieve_plugins.forecasters.momentum import Momentum
 from factorsieve_plugins.forecasters.pool import Pool
 from factorsieve_plugins.forecasters.quantile_boost import QuantileBoost
 from factorsieve_plugins.forecasters.scaled import Scaled
 from factorsieve_plugins.generators.autoencoders.variants import AsymmetricAE, RankAE, SymmetricAE
 from factorsieve_plugins.generators.cae.generator import CAE
+from factorsieve_plugins.generators.encoding import EncodedModel, Encoding
 from factorsieve_plugins.generators.ipca import IPCA
 from factorsieve_plugins.generators.managed import Managed
 from factorsieve_plugins.generators.observed import Observed
 from factorsieve_plugins.generators.pca import PCA
 from factorsieve_plugins.generators.series import Series
 from factorsieve_plugins.generators.sparse_pca import SparsePCA
+from factorsieve_plugins.generators.static import LinearModel
+from factorsieve_plugins.generators.window import OnReturns, Window, usable_window
+from factorsieve_plugins.pytorch.devices import OnDevice
 from factorsieve_plugins.rankers.scores import Random, Uncertainty, Volatility
 from factorsieve_plugins.selectors.adaptive import Adaptive
 from factorsieve_plugins.selectors.cautious import Cautious
@@ -40,6 +49,7 @@ from factorsieve_plugins.traders.direct import Direct
 
 __all__ = [
     "CAE",
+    "DECILES",
     "IPCA",
     "PCA",
     "Adaptive",
@@ -50,6 +60,8 @@ __all__ = [
     "Cautious",
     "Chronos",
     "Direct",
+    "EncodedModel",
+    "Encoding",
     "EqualMix",
     "EqualWeight",
     "ExponentialWeights",
@@ -57,6 +69,8 @@ __all__ = [
     "FactorCovariance",
     "Fixed",
     "Leader",
+    "Levels",
+    "LinearModel",
     "LinearShrinkage",
     "Managed",
     "MeanVariance",
@@ -65,6 +79,10 @@ __all__ = [
     "Momentum",
     "NonlinearShrinkage",
     "Observed",
+    "OnDevice",
+    "OnHistory",
+    "OnReturns",
+    "Optimiser",
     "Pool",
     "Proportional",
     "QuantileBoost",
@@ -72,6 +90,7 @@ __all__ = [
     "RankAE",
     "SampleCovariance",
     "Scaled",
+    "Scaling",
     "Scheduled",
     "Series",
     "SparsePCA",
@@ -83,4 +102,9 @@ __all__ = [
     "Uncertainty",
     "ValueWeight",
     "Volatility",
+    "Window",
+    "WithoutFactors",
+    "standardised",
+    "usable_window",
+    "values_of",
 ]

@@ -8,7 +8,7 @@ import quantstats
 
 from factorsieve import Ensemble, InputError, Result, Strategy, backtest
 from factorsieve_adapters.exports import CASH, to_quantstats, to_skfolio
-from markets import returns_panel, returns_table
+from markets import returns_panel, returns_table, stock_panel, stock_table
 
 
 def run(table, **options):
@@ -93,3 +93,11 @@ def test_a_window_is_not_taken_for_the_frequency(monthly):
 def test_an_unknown_strategy_gets_a_suggestion(monthly, export):
     with pytest.raises(InputError, match="Did you mean 'mix'"):
         export(monthly, "mixx")
+
+
+def test_skfolio_gets_the_right_holdings_after_a_period_without_returns():
+    table = stock_table()
+    table.loc[table["date"] == "2003-05-31", "next_return"] = np.nan
+    result = backtest(stock_panel(table), {"s": Strategy(generator="managed")}, start="2003")
+    assert pd.Timestamp("2003-06-30") not in result.returns.index
+    np.testing.assert_allclose(to_skfolio(result, "s").returns, result.returns["s"], atol=1e-12)

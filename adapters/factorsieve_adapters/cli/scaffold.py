@@ -15,11 +15,13 @@ _USES = {
         'Strategy(allocator={{"use": "min_variance", "covariance": "{name}"}})',
         'allocator = {{ use = "min_variance", covariance = "{name}" }}',
     ),
+    "cost_model": ('Strategy(generator="managed", selector="all")', 'costs = "{name}"'),
     "combiner": (
         'Ensemble(members=["plain", "other"], combiner="{name}")',
         'members = ["plain", "other"]\ncombiner = "{name}"',
     ),
 }
+_TABLES = {"combiner": "ensembles.mine", "cost_model": "backtest"}
 _USUAL = ('Strategy(generator="managed", {kind}="{name}")', '{kind} = "{name}"')
 _IMPORTS = {"combiner": "Ensemble, Strategy, backtest", "forecaster": "Strategy, backtest, score"}
 _SCORING = '    print(score(market(), "{name}", generator="managed", start="2004-01"))\n'
@@ -33,7 +35,7 @@ build-backend = "hatchling.build"
 [project]
 name = "{module}"
 version = "0.1.0"
-description = "A {kind} for factorsieve"
+description = "A {noun} for factorsieve"
 readme = "README.md"
 requires-python = ">=3.11"
 dependencies = []  # besides factorsieve, which must already be installed
@@ -50,7 +52,7 @@ pythonpath = ["."]
     "README.md": """\
 # {name}
 
-A {kind} for factorsieve. Its method is in `src/{module}/__init__.py`.
+A {noun} for factorsieve. Its method is in `src/{module}/__init__.py`.
 
 In the environment that has factorsieve:
 
@@ -64,7 +66,7 @@ python example.py
 In an experiment file:
 
 ```toml
-[{table}.mine]
+[{table}]
 {toml}
 ```
 """,
@@ -86,7 +88,7 @@ def run():
         "other": Strategy(generator="pca"),
         "mine": {python},
     }}
-    return backtest(market(), strategies, start="2004-01", cost_bps=10)
+    return backtest(market(), strategies, start="2004-01", {costs})
 
 
 if __name__ == "__main__":
@@ -121,14 +123,16 @@ def new_plugin(name: str, kind: str, parent: Path = Path()) -> Path:
 
     python, toml = (use.format(name=name, kind=kind) for use in _USES.get(kind, _USUAL))
     values = {"name": name, "kind": kind, "module": module, "python": python, "toml": toml}
-    values["table"] = "ensembles" if kind == "combiner" else "strategies"
+    values["noun"] = kind.replace("_", " ")
+    values["table"] = _TABLES.get(kind, "strategies.mine")
+    values["costs"] = f'costs="{name}"' if kind == "cost_model" else "cost_bps=10"
     values["imports"] = _IMPORTS.get(kind, "Strategy, backtest")
     values["scoring"] = _SCORING.format(name=name) if kind == "forecaster" else ""
     texts = {path.format(**values): text.format(**values) for path, text in _FILES.items()}
     source = (files("factorsieve_adapters.cli.templates") / f"{kind}.py").read_text(
         encoding="utf-8"
     )
-    cls = "".join(word.capitalize() for word in [*words, kind])
+    cls = "".join(word.capitalize() for word in [*words, *kind.split("_")])
     texts[f"src/{module}/__init__.py"] = source.replace("Method", cls).replace(
         '"NAME"', f'"{name}"'
     )

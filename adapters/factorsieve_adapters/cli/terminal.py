@@ -12,7 +12,7 @@ from rich.status import Status
 from rich.table import Table
 
 from factorsieve import InputError, League, Result
-from factorsieve.contracts import KINDS, Entry, Registry
+from factorsieve.contracts import KINDS, Entry, Registry, installed
 
 _Columns = Mapping[str, tuple[str, str]]
 _MOST_REPAIRS = 30
@@ -70,7 +70,8 @@ def print_summary(result: Result) -> None:
     cost = f"{model['use']} costs" if model else f"{settings['cost_bps']:g} bp"
     output = console()
     output.print(f"{dates[0]:%F} to {dates[-1]:%F}, annualised, net of {cost}")
-    output.print(_by_strategy(result.summary(), _METRICS))
+    added = {name: (name, "{:.3g}") for name in installed().metrics}
+    output.print(_by_strategy(result.summary(), _METRICS | added))
     if len(result.control_returns):
         comparison = result.controls()
         draws = comparison["draws"].iloc[0]
@@ -128,6 +129,8 @@ def print_plugins(registry: Registry) -> None:
         table.add_row(entry.kind, entry.name, entry.package, _headline(registry, entry))
     for entry in registry.sources:
         table.add_row(entry.kind, entry.name, entry.package, "Data, in place of a path.")
+    for name in registry.metrics:
+        table.add_row("metric", name, "", "A column of every summary.")
     output = console()
     output.print(table)
     for name, error in registry.failures.items():

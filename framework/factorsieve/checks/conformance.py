@@ -14,7 +14,7 @@ import numpy as np
 from factorsieve.checks.probes import Answer, EditedInputError, trial
 from factorsieve.checks.scenes import Scene
 from factorsieve.contracts.answers import factors_of
-from factorsieve.contracts.component import Component
+from factorsieve.contracts.component import Component, components_in
 from factorsieve.contracts.forecast import CROSSED
 from factorsieve.contracts.forecaster import first_extras, handing
 from factorsieve.contracts.registry import installed
@@ -33,8 +33,9 @@ class Finding(NamedTuple):
 def check(component: Component | type[Component] | str, **parameters: Any) -> list[Finding]:
     """Run the kit on a component, its class, its name, `KIND/NAME` or `module:Class`.
 
-    If it breaks its contract on ordinary data or does not repeat itself, the later checks, which
-    would all fail for that reason, are not run.
+    `parameters` go to the class. There is a `Finding` for each check, whose `problem` is None if it
+    passed. If the component breaks its contract on ordinary data or does not repeat itself, the
+    later checks, which would all fail for that reason, are not run.
     """
     kit = _Kit(_instance(component, parameters))
     findings = []
@@ -95,7 +96,8 @@ def distance(first: Answer, second: Answer) -> tuple[float, str]:
 class _Kit:
     def __init__(self, component: Component) -> None:
         self.component = component
-        self.shortest: int = getattr(component, "min_periods", 2)
+        needs = [getattr(part, "min_periods", 2) for part in components_in(component)]
+        self.shortest: int = max(needs)
         self.scene = Scene(history=max(Scene.history, self.shortest))
         self.fields = repr((vars(component), component.__pydantic_private__))
 
@@ -132,6 +134,21 @@ class _Kit:
                 forecast = handing(forecaster.forecast, history, rng, extras)
             if (np.diff(forecast.quantiles.sort_index().to_numpy(), axis=0) < 0).any():
                 raise PluginError(f"a higher level has a lower quantile, so {CROSSED}.")
+
+    def units(self) -> None:
+        answer, kind = self.plain, self.component.kind
+        if kind == "forecaster":
+            farthest = np.maximum(answer["center"].abs(), answer["quantiles"].abs().max())
+            if (ratio := (farthest / self.scene.series().std()).median()) > 10:
+                raise PluginError(f"it forecasts returns of {ratio:.0f} standard deviations.")
+        elif kind == "covariance":
+            sample = self.scene.past().returns.var().median()
+            if (ratio := np.median(np.diag(answer["covariance"])) / sample) > 8:
+                raise PluginError(f"its variances are {ratio:.0f} times those of the returns.")
+        elif kind == "cost_model":
+            for name, most in {"buy": 0.04, "sell": 0.04, "borrow": 0.4}.items():
+                if (rate := answer[name].median()) > most:
+                    raise PluginError(f"its {name} rate is {rate:g}, which is {rate:.0%}.")
 
     def same_seed(self) -> None:
         before = _global_random_state()
@@ -214,6 +231,11 @@ _CHECKS: dict[str, tuple[Callable[[_Kit], None], str]] = {
     "inputs left unchanged": (_Kit.inputs, "Work on a copy: other strategies share these inputs."),
     "shapes, labels and finite values": (_Kit.contract, ""),
     "ordered quantiles": (_Kit.ordered_quantiles, "Build it with Forecast.from_quantiles."),
+    "answers in decimals": (
+        _Kit.units,
+        "Answer in decimals for one period, not in percent or basis points: 0.01 is 1%. If it "
+        "scales its inputs, scale its answer back.",
+    ),
     "the same result from the same seed": (
         _Kit.same_seed,
         "Take random numbers from the `rng` argument or, where there is none, a generator with a "

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from factorsieve.checks.scenes import FACTORS, PERIODS_AFTER_FIT, Scene, plain_forecast
+from factorsieve.checks.scenes import CAPITAL, FACTORS, PERIODS_AFTER_FIT, Scene, plain_forecast
+from factorsieve.checks.trading_scenes import calls_to_a_trader
 from factorsieve.contracts.answers import (
     checked_candidates,
     checked_mix,
+    checked_rates,
     checked_selection,
     factors_of,
 )
@@ -31,7 +33,7 @@ from factorsieve.contracts.kinds import (
     Selector,
 )
 from factorsieve.contracts.labelled import finite_values, positions_of, side_by_side
-from factorsieve.contracts.trading import CostRates, TradingInputs
+from factorsieve.contracts.trading import CostModel, CostRates, Trader, TradingInputs
 from factorsieve.contracts.undeclared import NO_FACTORS, NO_FORECAST
 from factorsieve.data.panel import Panel
 from factorsieve.errors import PluginError
@@ -175,6 +177,23 @@ def _covariance(covariance: Covariance, scene: Scene, rng: _Rng, fast: bool) -> 
     return {"covariance": table}
 
 
+def _trader(trader: Trader, scene: Scene, rng: _Rng, fast: bool) -> Answer:
+    answer = {}
+    for step, (target, holdings, inputs) in enumerate(calls_to_a_trader(scene)):
+        with _watching(target=target, holdings=holdings, frozen=inputs.frozen):
+            weights = trader.rebalance(target, holdings, inputs)
+        held = _tradable(side_by_side([weights], [0]), inputs.panel)
+        answer[f"weights on date {step + 1}"] = held
+    return answer
+
+
+def _cost_model(model: CostModel, scene: Scene, rng: _Rng, fast: bool) -> Answer:
+    past = scene.past()
+    with _watching():
+        rates = checked_rates(model.rates(past, CAPITAL), past.listed)
+    return {n: pd.Series(row, past.listed) for n, row in zip(CostRates._fields, rates, strict=True)}
+
+
 def _selector(selector: Selector, scene: Scene, rng: _Rng, fast: bool) -> Answer:
     kappas, state, chosen = checked_candidates(selector, FACTORS), None, []
     record = scene.with_(shuffled=False).series().set_axis(range(1, FACTORS + 1), axis=1)[kappas]
@@ -207,5 +226,7 @@ _TRIALS: dict[str, Callable[[Any, Scene, _Rng, bool], Answer]] = {
     "allocator": _allocator,
     "covariance": _covariance,
     "selector": _selector,
+    "trader": _trader,
+    "cost_model": _cost_model,
     "combiner": _combiner,
 }

@@ -13,6 +13,7 @@ from factorsieve.data.assembly import assemble_panel
 from factorsieve.data.panel import Panel
 
 ASSETS, FACTORS, PERIODS_AFTER_FIT = 30, 5, 3
+CAPITAL = 1e8
 _OBSERVED = ["Mkt-RF", "SMB", "HML", "RMW", "CMA"]
 
 
@@ -67,7 +68,12 @@ class Scene:
             returns[t, n],
             kind="returns",
             characteristics={f"c{i + 1}": traits[t, n, i] for i in range(4)},
-            attributes={"me": 100.0 + 7 * n, "sector": np.array(list("XYZ"), dtype=object)[n % 3]},
+            attributes={
+                "me": 100.0 + 7 * n,
+                "sector": np.array(list("XYZ"), dtype=object)[n % 3],
+                "dolvol": 2e7 * (1.0 + n),
+                "rvol": 0.01 + 0.001 * (n % 20),
+            },
             factors=pd.DataFrame(common, dates, _OBSERVED),
         )
 

@@ -84,6 +84,11 @@ def factorsieve_sources() -> Mapping[str, Callable[..., Any] | str] | None:
 
 
 @hookspec
+def factorsieve_metrics() -> Mapping[str, Callable[..., float] | str] | None:
+    """Name columns for every summary. Each is a function of a strategy's returns and the result."""
+
+
+@hookspec
 def factorsieve_run_started(settings: dict[str, Any], dates: "pd.DatetimeIndex") -> None:
     """The settings have passed their checks. `dates` are the decision dates."""
 

@@ -42,10 +42,13 @@ class Registry:
         self.sources: list[Entry] = []
         self.failures: dict[str, str] = {}
         self.plugins: list[object] = []
+        self.metrics: dict[str, Any] = {}
+        """Functions, or their import strings, by the name of their column in a summary."""
         for point in sorted(points, key=lambda point: (point.name, point.value)):
             try:
                 plugin = point.load()
                 offered = _entries(plugin, point)
+                self.metrics |= _metrics(plugin, self.metrics)
                 self.entries += [entry for entry in offered if entry.kind != "source"]
                 self.sources += [entry for entry in offered if entry.kind == "source"]
                 self.plugins.append(plugin)
@@ -143,6 +146,17 @@ def _imported(target: object) -> Any:
         raise InputError(
             f"{target!r} cannot be imported: {type(error).__name__}: {error}"
         ) from error
+
+
+def _metrics(plugin: object, taken: Mapping[str, Any]) -> dict[str, Any]:
+    metrics: dict[str, Any] = {}
+    for offer in hooks([plugin]).factorsieve_metrics():
+        if not isinstance(offer, Mapping):
+            raise InputError("factorsieve_metrics must return a dict of names and functions.")
+        metrics |= offer
+    if twins := sorted(metrics.keys() & taken.keys()):
+        raise InputError(f"Another plugin has already registered the metric {twins[0]!r}.")
+    return metrics
 
 
 def _component_class(kind: str | None, target: type | str) -> type:

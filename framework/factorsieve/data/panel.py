@@ -36,11 +36,23 @@ class _Derived:
     memos: dict[pd.Timestamp, dict[Any, Any]] = field(default_factory=dict)
 
 
+def _last_listed(market: Market) -> int:
+    """Forward returns end a period after their last rows, on a date that has no assets."""
+    now = len(market.dates) - 1
+    return now - 1 if now and market.offsets[now] == market.offsets[now + 1] else now
+
+
+def market_of(panel: "Panel") -> Market:
+    """The arrays behind a panel, for code that reads or checks data. Plugins have no use for it."""
+    return panel._market
+
+
 class Panel:
     """Returns and characteristics up to `date`, read-only.
 
     The loop hands plugins a panel that ends on the decision date, limited to the strategy's
-    window and universe. All its returns are in excess of the risk-free rate.
+    window and universe. All its returns are in excess of the risk-free rate. Outside the loop, a
+    last date that has returns and no rows shows the assets of the date before.
     """
 
     def __init__(
@@ -50,6 +62,7 @@ class Panel:
         self._window = window
         self._universe = universe or Universe()
         self._now = len(market.dates) - 1
+        self._today = _last_listed(market)
         self._memory: dict[str, _Derived] = {}
 
     def until(
@@ -63,11 +76,13 @@ class Panel:
         if not count:
             raise InputError(f"The data starts on {self._market.dates[0]:%F}, after {date}.")
         rules = Universe(**universe) if isinstance(universe, Mapping) else universe
-        return self._cut(count - 1, window or self._window, rules or self._universe)
+        past = self._cut(count - 1, window or self._window, rules or self._universe)
+        past._today = _last_listed(past._market)
+        return past
 
     def _cut(self, t: int, window: int | None, universe: Universe | None) -> "Panel":
         past = Panel(self._market.head(t + 1), window, universe)
-        past._memory = self._memory
+        past._memory, past._today = self._memory, t
         return past
 
     @property
@@ -102,14 +117,14 @@ class Panel:
     @cached_property
     def assets(self) -> pd.Index:
         """The universe on `date`, sorted by name."""
-        if (t := self._now) not in (known := self._derived.assets):
+        if (t := self._today) not in (known := self._derived.assets):
             known[t] = self._market.names[self._market.codes[self._rows(t)]]
         return known[t]
 
     @cached_property
     def listed(self) -> pd.Index:
         """Every asset that can be traded on `date`, in the universe or not."""
-        return self._market.names[self._market.codes[self._market.listings(self._now)]]
+        return self._market.names[self._market.codes[self._market.listings(self._today)]]
 
     @property
     def returns(self) -> pd.DataFrame:
@@ -131,7 +146,7 @@ class Panel:
 
     def column(self, name: str) -> "pd.Series[Any]":
         """A characteristic or attribute of the `listed` assets on `date`, as it was read."""
-        values = self._market.column(name)[self._market.listings(self._now)]
+        values = self._market.column(name)[self._market.listings(self._today)]
         return pd.Series(values, self.listed, dtype=values.dtype, name=name)
 
     @property
@@ -156,12 +171,12 @@ class Panel:
         """The unadjusted prices of the `listed` assets on `date`, if the data has any."""
         if (prices := self._market.prices) is None:
             return None
-        return pd.Series(prices[self._market.listings(self._now)], self.listed, name="price")
+        return pd.Series(prices[self._market.listings(self._today)], self.listed, name="price")
 
     @property
     def section(self) -> CrossSection:
         """The universe's characteristics on `date`."""
-        return self._section(self._now)
+        return self._section(self._today)
 
     @property
     def periods(self) -> list[Period]:
@@ -204,7 +219,7 @@ class Panel:
 
     @cached_property
     def _returns(self) -> Floats:
-        return read_only(self._excess(self._market.codes[self._rows(self._now)]))
+        return read_only(self._excess(self._market.codes[self._rows(self._today)]))
 
     def _excess(self, codes: Ints) -> Floats:
         if not len(span := self._span):

@@ -19,6 +19,7 @@ from factorsieve.results.cautions import cautions
 from factorsieve.results.league import league_table
 from factorsieve.results.long_tables import repair_table
 from factorsieve.results.migration import migrated
+from factorsieve.results.plugin_metrics import with_plugin_metrics
 from factorsieve.results.significance import BLOCK_SIZES, Difference, Statistic, difference, holm
 
 
@@ -108,7 +109,8 @@ class Result:
         ledger = self.ledger[self.ledger["date"].isin(returns.index)]
         shares = ledger.groupby("strategy")[["frozen", "assumed"]].mean()
         table = pd.DataFrame(rows, returns.columns.rename("strategy"))
-        return table.join(shares) if (shares > 0).any(axis=None) else table
+        table = table.join(shares) if (shares > 0).any(axis=None) else table
+        return with_plugin_metrics(table, returns, self)
 
     def cautions(self) -> list[str]:
         """A sentence for each reason to doubt the returns: assumed, wild or too good to be true."""

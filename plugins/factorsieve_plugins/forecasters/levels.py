@@ -21,7 +21,9 @@ Levels = Annotated[
     Field(min_length=1, max_length=999),
     AfterValidator(_tidy),
 ]
+"""The type of a forecaster's `levels`: numbers between 0 and 1, which it sorts."""
 DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+"""The usual levels."""
 
 
 def normal_scores(levels: Iterable[float]) -> Floats:

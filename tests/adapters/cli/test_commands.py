@@ -89,7 +89,7 @@ def test_check_and_audit_exit_with_1_on_a_fault(capsys):
 def test_a_scaffolded_method_conforms(kind, tmp_path, monkeypatch):
     assert main(["new-plugin", f"new-{kind}", "--kind", kind]) == 0
     monkeypatch.syspath_prepend(tmp_path / f"new-{kind}" / "src")
-    findings = check(f"factorsieve_new_{kind}:New{kind.capitalize() * 2}")
+    findings = check(f"factorsieve_new_{kind}:New{kind.title().replace('_', '') * 2}")
     assert [finding for finding in findings if finding.problem] == []
     subprocess.run([sys.executable, "-m", "compileall", "-q", f"new-{kind}"], check=True)
 

@@ -1,6 +1,7 @@
 import pytest
 
 import faulty
+from factorsieve import CostModel, CostRates, Trader
 from factorsieve.checks import check, conformance_test
 from factorsieve.contracts.registry import installed
 
@@ -16,7 +17,7 @@ BUILT_IN = [e for e in installed().entries if e.package == "factorsieve" and e.n
 @pytest.mark.parametrize("entry", BUILT_IN, ids=lambda entry: f"{entry.kind}/{entry.name}")
 def test_every_built_in_passes(entry):
     findings = check(f"{entry.kind}/{entry.name}", **SMALL.get(entry.name, {}))
-    assert len(findings) == 11
+    assert len(findings) == 12
     assert [finding for finding in findings if finding.problem] == []
 
 
@@ -46,6 +47,46 @@ test_a_plain_outside_plugin_passes = conformance_test("faulty:Recent")
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_planted_fault_is_named(plugin, failure, advice):
     assert advice in dict(check(plugin))[failure]
+
+
+class InPercent(faulty.Recent):
+    def forecast(self, history, rng):
+        return super().forecast(100 * history, rng)
+
+
+class InBasisPoints(CostModel):
+    def rates(self, panel, capital):
+        return CostRates(buy=10, sell=10)
+
+
+class ForgetsNewcomers(CostModel):
+    def rates(self, panel, capital):
+        return CostRates(buy=panel.returns.dropna(axis=1).std() / 100, sell=0)
+
+
+class SellsTheHalted(Trader):
+    def rebalance(self, target, holdings, inputs):
+        return target.add(inputs.frozen / 2, fill_value=0)
+
+
+class EditsItsTarget(Trader):
+    def rebalance(self, target, holdings, inputs):
+        target *= 0.5
+        return target
+
+
+@pytest.mark.parametrize(
+    ("plugin", "failure"),
+    [
+        (InPercent, "answers in decimals"),
+        (InBasisPoints, "answers in decimals"),
+        (ForgetsNewcomers, "assets that come and go"),
+        (SellsTheHalted, "assets that come and go"),
+        (EditsItsTarget, "inputs left unchanged"),
+    ],
+)
+def test_a_wrong_unit_or_a_wrong_trade_is_the_only_finding(plugin, failure):
+    assert [name for name, problem in check(plugin) if problem] == [failure]
 
 
 def test_the_pytest_line_fails_with_the_advice():

@@ -2,9 +2,10 @@ from importlib.metadata import EntryPoint
 
 import pytest
 
-from factorsieve import InputError, Strategy
+from factorsieve import InputError, Strategy, backtest
 from factorsieve.contracts.registry import Registry, installed
 from factorsieve_plugins import CAE, Bootstrap, Tangency
+from markets import stock_panel
 
 OFFER = """
 from factorsieve import hookimpl
@@ -74,3 +75,24 @@ def test_a_strategy_dumps_whole_and_reads_back():
 def test_the_device_does_not_change_the_random_draws():
     assert CAE(device="cpu").statistical_settings() == CAE().statistical_settings()
     assert CAE(experts=3).statistical_settings() != CAE().statistical_settings()
+
+
+METRICS = """
+from factorsieve import hookimpl
+
+@hookimpl
+def factorsieve_metrics():
+    return {"worst": lambda returns, result: returns.min(), "broken": "math:sqrt"}
+"""
+
+
+def test_a_plugins_metric_is_a_column_of_the_summary(registry, monkeypatch, tmp_path):
+    found = registry(first=METRICS, second=METRICS)
+    assert "already registered" in found.failures["second (second)"]
+    monkeypatch.setattr(installed(), "metrics", found.metrics)
+    result = backtest(stock_panel(), {"s": Strategy(allocator="equal_weight")}, start="2003")
+    with pytest.warns(UserWarning, match="'broken' of 's' raised TypeError"):
+        summary, _ = result.summary(end="2003-04"), result.save(tmp_path / "out")
+    assert summary.loc["s", "worst"] == result.returns["s"][:4].min()
+    assert summary["broken"].isna().all()
+    assert "worst" in (tmp_path / "out/summary.csv").read_text()

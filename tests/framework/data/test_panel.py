@@ -9,6 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from factorsieve import InputError, Universe
 from factorsieve.data.cross_section import scaled_ranks
+from factorsieve.data.frequency import FREQUENCIES
 from factorsieve_adapters import read_panel
 from markets import month_ends, returns_panel, stock_panel, stock_table
 
@@ -103,3 +104,10 @@ def test_managed_returns_are_a_regression_even_when_collinear(copies):
     managed = panel.managed_returns(0).iloc[0]
     assert panel.section.ranked @ managed.to_numpy() == pytest.approx([0.005, 0.03, 0.055])
     assert managed["constant"] == pytest.approx(0.03)
+
+
+def test_a_week_across_new_year_is_in_one_year():
+    fridays = pd.date_range("2020-12-18", periods=5, freq="W-FRI")  # the third is 1 January
+    for end, start in [(2020, 2021), ("2020-12", "2021-01"), ("2020-12-31", "2021-01-01")]:
+        assert FREQUENCIES["weekly"].between(fridays, None, end) == slice(0, 2)
+        assert FREQUENCIES["weekly"].between(fridays, start, None) == slice(2, 5)

@@ -36,7 +36,7 @@ def test_on_normal_data_the_intervals_are_the_classical_ones():
     def error(statistic, alone=False):
         options = {"block_sizes": [1], "resamples": 999}
         tests = [difference(x, None if alone else y, statistic, rng, **options) for x, y in pairs]
-        return np.mean([test.high - test.estimate for test in tests]) / 1.96 * np.sqrt(periods)
+        return np.median([test.high - test.estimate for test in tests]) / 1.96 * np.sqrt(periods)
 
     assert error("variance") == pytest.approx(np.sqrt(4 * (1 - 0.5**2)), rel=0.05)
     assert error("sharpe") == pytest.approx(np.sqrt(1 + 0.25**2 * (1 - 0.5**2)), rel=0.05)

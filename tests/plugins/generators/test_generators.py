@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import sklearn.decomposition
 
-from factorsieve import Universe
+from factorsieve import Strategy, Universe
 from factorsieve_plugins import CAE, PCA, Managed
 from markets import returns_panel, returns_table, stock_panel, stock_table
 
@@ -70,3 +70,13 @@ def test_pca_drops_leavers_and_entrants_wait_for_a_refit():
     panel = returns_panel(table)
     model = fit(PCA(factors=2), panel.until(table.index[40]))
     assert list(model.factors(panel).portfolios.index) == ["A002", "A003", "A004"]
+
+
+@pytest.mark.parametrize("name", ["managed", "pca", "ipca"])
+def test_a_generator_can_be_tried_by_hand_on_forward_returns(name):
+    panel, generator = stock_panel(), Strategy(generator=name).generator
+    generator.check(panel)
+    factors = generator.fit(panel, None, np.random.default_rng(0)).factors(panel)
+    assert factors.returns.index[-1] == panel.date
+    assert panel.assets.equals(panel.until(panel.dates[-2]).assets)
+    assert np.allclose(factors.portfolios.abs().sum(), 1)
