@@ -4,8 +4,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # The constraints are the tested versions; pyproject.toml has the supported ranges.
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+QUICK := tests/test_format1.py tests/adapters/reading/test_files.py tests/adapters/tuning/test_journal.py \
+	tests/framework/contracts tests/plugins/allocators/test_mean_variance.py \
+	tests/plugins/forecasters/test_forecasters.py
 
-.PHONY: demo test test-gluonts test-installs test-gpu lint clean
+.PHONY: demo test test-gluonts test-lowest test-installs test-gpu lint clean
 
 demo: $(VENV)/.installed
 	$(BIN)/factorsieve demo --out factorsieve-demo
@@ -16,6 +19,10 @@ test: $(VENV)/.installed-dev
 # GluonTS needs pandas 2, so it lives in a folder that goes in front of the environment.
 test-gluonts: $(VENV)/gluonts/.installed
 	PYTHONPATH=$(VENV)/gluonts $(BIN)/python -m pytest tests/adapters/test_gluonts.py
+
+# The lowest versions that pyproject.toml allows, likewise in front, on a test of each library's use.
+test-lowest: $(VENV)/lowest/.installed
+	PYTHONPATH=$(VENV)/lowest OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 $(QUICK)
 
 # Installs the built wheel in a new environment outside the checkout, and uses it as a newcomer would.
 test-installs: $(VENV)/.installed-dev
@@ -54,4 +61,10 @@ $(VENV)/.installed-dev: $(VENV)/.installed
 $(VENV)/gluonts/.installed: constraints-gluonts.txt $(VENV)/.installed-dev
 	rm -rf $(@D)
 	$(BIN)/python -m pip install --quiet --no-deps --target $(@D) --requirement $<
+	touch $@
+
+$(VENV)/lowest/.installed: tests/lowest_versions.py $(VENV)/.installed-dev
+	rm -rf $(@D)
+	$(BIN)/python -m pip install --quiet --no-compile --no-warn-conflicts --only-binary :all: \
+		--target $(@D) $$($(BIN)/python $<)
 	touch $@

@@ -140,8 +140,8 @@ def tune(options: Namespace) -> None:
 
 def combine(options: Namespace) -> None:
     """Build an ensemble from saved results, without refitting."""
-    check_output_folder(options.out, REPORT_FILES)
     protect_inputs(options.out, options.folders)
+    check_output_folder(options.out, REPORT_FILES)
     results = {folder.as_posix(): Result.load(folder) for folder in options.folders}
     ensemble = {"combined": Ensemble(members=options.members, combiner=options.combiner)}
     _finish(factorsieve.combine(results, ensemble, cost_bps=options.cost_bps), options.out)

@@ -137,7 +137,9 @@ def _experiment(document: dict[str, Any], folder: Path) -> Experiment:
         # A grid over a setting that a strategy can have goes to every strategy.
         grids = {k: v for k, v in settings.items() if is_grid(v) and k in Strategy.model_fields}
         settings = {key: value for key, value in settings.items() if key not in grids}
-        Backtest(**settings)
+        costs = Backtest(**settings).costs
+        if costs and (moved := anchored(costs, folder)) is not costs:
+            settings["costs"] = moved.model_dump(mode="json")
     with located("[tune]"):
         if search:
             Search(**search)

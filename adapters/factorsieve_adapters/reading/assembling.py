@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import InputError, assemble_panel, record_repair
-from factorsieve.data import Market
+from factorsieve.data import Market, market_of
 from factorsieve_adapters.reading.guards import timing, units
 from factorsieve_adapters.reading.inputs import Inputs
 from factorsieve_adapters.reading.limits import check_size
@@ -43,7 +43,7 @@ def market_of(inputs: Inputs) -> tuple[Market, Calendar]:
     lags = lags_by_column(layout, [*rows.characteristics, *rows.repeated], list(rows.attributes))
     marks: dict[str, Any] = dict(rows.marks)
     marks |= {name: marks[name] != 0 for name in ("tradable", "shortable") if name in marks}
-    market = assemble_panel(
+    panel = assemble_panel(
         rows.dates,
         rows.assets,
         rows.values,
@@ -56,7 +56,8 @@ def market_of(inputs: Inputs) -> tuple[Market, Calendar]:
         excess=inputs.excess,
         **marks,
         **_series(inputs, calendar),
-    )._market
+    )
+    market = market_of(panel)
     if "units" not in layout.trust:
         prices = np.asarray(rows.values) if rows.kind == "prices" else None
         units.check_market(market, prices, bool(layout.percent))

@@ -118,4 +118,8 @@ def _read(file: Path, *state: int) -> tuple[bytes, list[str]]:
 @cache
 def _is_installed(place: Path) -> bool:
     folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
-    return any(place.is_relative_to(folder) for folder in folders)
+    if any(place.is_relative_to(folder) for folder in folders):
+        return True
+    # As `pip install --target` or a cluster's modules leave it.
+    listed = re.compile(b"^" + re.escape(place.name.encode()) + b"[/,]", re.MULTILINE)
+    return any(listed.search(file.read_bytes()) for file in place.parent.glob("*.dist-info/RECORD"))

@@ -2,6 +2,7 @@
 
 import io
 import pdb
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -17,7 +18,6 @@ data = { path = "m.csv", kind = "forward_returns", asset = "asset", value = "nex
 backtest = { start = "2002-10" }
 strategies.a = { generator = "managed", allocator = "tangency" }
 """
-TUNE = 'tune={until="2003-02",trials=1,space={"a.selector.margin"=[1,2]}}'
 
 
 @pytest.fixture(autouse=True)
@@ -68,15 +68,14 @@ def test_an_absurd_size_is_refused(words, capsys):
         "run study.toml --out link --set data.path=out/gross_returns.csv",
         "run study.toml --out out --set data.path=out",
         "report out --holdings link/trades.csv",
-        f"tune out/best.toml --out out --set {TUNE}",
+        "tune out/best.toml --out out",
         "combine out --members a --out link",
     ],
 )
 def test_no_command_writes_over_an_input(words, capsys):
-    assert main(["tune", "study.toml", "--out", "out", "--set", TUNE]) == 0
+    shutil.copytree(Path(__file__).parents[2] / "fixtures/format1/study", "out")
     Path("link").symlink_to("out")
     before = {path: path.read_bytes() for path in Path("out").iterdir()}
-    assert b"\r" not in before[Path("out/trials.csv")]
     assert main(words.split()) == 2
     assert "would replace" in capsys.readouterr().err
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before

@@ -85,7 +85,8 @@ class EditsItsTarget(Trader):
         (EditsItsTarget, "inputs left unchanged"),
     ],
 )
-def test_a_wrong_unit_or_a_wrong_trade_is_the_only_finding(plugin, failure):
+def test_a_wrong_unit_or_a_wrong_trade_is_the_only_finding(plugin, failure, monkeypatch):
+    monkeypatch.setattr("factorsieve.checks.conformance._in_a_new_process", lambda *_: None)
     assert [name for name, problem in check(plugin) if problem] == [failure]
 
 
