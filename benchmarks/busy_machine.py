@@ -18,7 +18,10 @@ from factorsieve import simulate_market, usable_cores
 STUDY = """
 data = { path = "m.parquet", kind = "forward_returns", asset = "asset", value = "next_return" }
 backtest = { start = "2008-01" }
-strategies.a = { generator = { use = "cae", experts = 16 }, selector = "all", allocator = "tangency" }
+[strategies.a]
+generator = { use = "cae", experts = 16 }
+selector = "all"
+allocator = "tangency"
 """
 PYTHON = "from factorsieve_adapters import read_experiment; read_experiment('study.toml').run()"
 RUN = "run study.toml --cache none --no-progress --out"

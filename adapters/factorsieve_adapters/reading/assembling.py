@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import InputError, assemble_panel, record_repair
-from factorsieve.data import Market, market_of
+from factorsieve.data import Market, market_behind
 from factorsieve_adapters.reading.guards import timing, units
 from factorsieve_adapters.reading.inputs import Inputs
 from factorsieve_adapters.reading.limits import check_size
@@ -57,7 +57,7 @@ def market_of(inputs: Inputs) -> tuple[Market, Calendar]:
         **marks,
         **_series(inputs, calendar),
     )
-    market = market_of(panel)
+    market = market_behind(panel)
     if "units" not in layout.trust:
         prices = np.asarray(rows.values) if rows.kind == "prices" else None
         units.check_market(market, prices, bool(layout.percent))

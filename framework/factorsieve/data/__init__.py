@@ -6,7 +6,7 @@ from factorsieve.data.characteristics import Columns, Repeated, with_columns
 from factorsieve.data.cross_section import scaled_ranks
 from factorsieve.data.frequency import FREQUENCIES, Frequency, FrequencyName, When, infer_frequency
 from factorsieve.data.market import Market
-from factorsieve.data.panel import market_of
+from factorsieve.data.panel import market_behind
 
 __all__ = [
     "FREQUENCIES",
@@ -19,7 +19,7 @@ __all__ = [
     "calendar_of",
     "check_values",
     "infer_frequency",
-    "market_of",
+    "market_behind",
     "scaled_ranks",
     "sorted_rows",
     "with_columns",

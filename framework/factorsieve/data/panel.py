@@ -42,7 +42,7 @@ def _last_listed(market: Market) -> int:
     return now - 1 if now and market.offsets[now] == market.offsets[now + 1] else now
 
 
-def market_of(panel: "Panel") -> Market:
+def market_behind(panel: "Panel") -> Market:
     """The arrays behind a panel, for code that reads or checks data. Plugins have no use for it."""
     return panel._market
 
