@@ -56,7 +56,8 @@ class Issued:
         if not (center.index.equals(factors) and quantiles.columns.equals(factors)):
             center, quantiles = center[factors], quantiles[factors]
         values = quantiles.to_numpy(float)
-        mean, volatility = _moments(history.to_numpy(float))
+        known = [(member.mean, member.volatility) for member in members]
+        mean, volatility = known[0] if known else _moments(history.to_numpy(float))
         spread = volatility
         if predictive and len(levels) > 1:
             scores = np.array([NormalDist().inv_cdf(level) for level in levels])

@@ -19,7 +19,7 @@ from factorsieve.work.cache import Cache
 from factorsieve.work.calls import Caller
 from factorsieve.work.keys import Identity, digest
 from factorsieve.work.scorecard import Scorecard
-from factorsieve.work.shown import Digests, Shown, covariates_for
+from factorsieve.work.shown import Histories, Shown, covariates_for
 from factorsieve.work.tasks import Done, Fitting, Forecasting
 
 
@@ -81,6 +81,7 @@ class FactorFeed(Feed):
         self.generator, self.panel, self.timeline, self.hooks = generator, panel, timeline, hooks
         self.chained = generator.warm_starts
         self.forecast_feeds: list[ForecastFeed] = []
+        self._histories = Histories()
         size, refits = generator.windows_per_batch if may_batch else 1, timeline.refits
         self.fittings = {
             refits[i]: Fitting(generator, caller, timeline, refits[i : i + size], size > 1)
@@ -107,7 +108,9 @@ class FactorFeed(Feed):
                 known += [name for name in caller.strategies if name not in known]
                 return feed
         caller.seed *= forecaster.seeded
-        feed = ForecastFeed(forecaster, caller, self._cache, self.timeline, members)
+        feed = ForecastFeed(
+            forecaster, caller, self._cache, self.timeline, members, self._histories
+        )
         self.forecast_feeds.append(feed)
         return feed
 
@@ -136,8 +139,9 @@ class FactorFeed(Feed):
             if old is not None and self.forecast_feeds and self.panel._market.earned[t]:
                 # Last date's forecasts were of the old fit's factors.
                 outcome = factors if old is self.model else self.factors_of(old, past)
+                returns = outcome.returns
                 for feed in self.forecast_feeds:
-                    feed.scorecard.settle(outcome.returns, outcome is not factors)
+                    feed.scorecard.settle(returns, outcome is not factors)
         return self._latest[1]
 
     def factors_of(self, model: Model | None, past: Panel) -> Factors:
@@ -169,12 +173,13 @@ class ForecastFeed(Feed):
         cache: Cache | None,
         timeline: Timeline,
         members: Sequence["ForecastFeed"],
+        histories: Histories,
     ) -> None:
         super().__init__(forecaster, caller, cache)
         self.forecaster, self.timeline, self.members = forecaster, timeline, members
         self.needs = forecaster.needs
         self.scorecard = Scorecard(forecaster.predictive)
-        self._digests, self._seconds = Digests(), 0.0
+        self._histories, self._seconds = histories, 0.0
         self._block: Forecasting | None = None
         self._latest: tuple[int, Forecast] | None = None
 
@@ -190,7 +195,8 @@ class ForecastFeed(Feed):
 
     def shown(self, past: Panel, factors: Factors, members: Sequence[Forecast] = ()) -> Shown:
         """The history, and the extras that the forecaster asks for."""
-        history, extras = factors.returns, {"record": self.scorecard.record(), "members": members}
+        history = self._histories.of(factors)
+        extras: dict[str, object] = {"record": self.scorecard.record(), "members": members}
         if "covariates" in self.needs:
             extras["covariates"] = covariates_for(history, past)
         return Shown(past.date, history, {k: v for k, v in extras.items() if k in self.needs})
@@ -201,22 +207,28 @@ class ForecastFeed(Feed):
         if block and same and t not in self.timeline.refits:
             return block
         trains = type(self.forecaster).train is not Forecaster.train
-        key = self._digests(shown) if trains and self.identity else ""
+        key = self._histories.digest(shown) if trains and self.identity else ""
         return Forecasting(self.forecaster, self.caller, shown, key)
 
     def key(self, block: Forecasting, shown: Shown) -> str:
         """Of one forecast: by the very numbers that the forecaster is shown."""
-        return digest(self.identity, block.key, self._digests(shown)) if self.identity else ""
+        return (
+            digest(self.identity, block.key, self._histories.digest(shown)) if self.identity else ""
+        )
 
     def at(self, t: int, past: Panel, factors: Factors) -> Forecast:
         """The forecast made on date t."""
+        return self._shared_at(t, past, factors).copy()
+
+    def _shared_at(self, t: int, past: Panel, factors: Factors) -> Forecast:
         if self._latest is None or self._latest[0] != t:
-            members = [member.at(t, past, factors) for member in self.members]
+            members = [member._shared_at(t, past, factors) for member in self.members]
             done = self._take(t, past.date, lambda: self._made(t, past, factors, members))
             self._seconds += done.seconds
             issued = [member.scorecard.issued[-1] for member in self.members]
-            self._latest = t, self.scorecard.add(past.date, done.value, factors.returns, issued)
-        return self._latest[1].copy()
+            history = self._histories.of(factors)
+            self._latest = t, self.scorecard.add(past.date, done.value, history, issued)
+        return self._latest[1]
 
     def _made(self, t: int, past: Panel, factors: Factors, members: Sequence[Forecast]) -> Done:
         shown = self.shown(past, factors, members)

@@ -50,10 +50,10 @@ class Scorecard:
         if not self.issued or (self._settled and self._settled[-1] is self.issued[-1]):
             return
         if history.index[-1] > (last := self.issued[-1]).date:
-            places = history.columns.get_indexer(last.factors)
-            self.issued[-1] = last.settled(
-                np.where(places < 0, np.nan, history.to_numpy()[-1, places])
-            )
+            outcome = np.array(history.to_numpy()[-1])
+            if not history.columns.equals(last.factors):
+                outcome = pd.Series(outcome, history.columns).reindex(last.factors).to_numpy()
+            self.issued[-1] = last.settled(outcome)
             self._settled.append(self.issued[-1])
         if refitted:
             self._age = len(history)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve.arrays import Floats, read_only
+from factorsieve.contracts.factors import Factors
 from factorsieve.contracts.forecast import Forecast
 from factorsieve.contracts.track_record import Issued, TrackRecord
 from factorsieve.data.panel import Panel
@@ -25,19 +26,12 @@ class Shown(NamedTuple):
 
     def arguments(self) -> tuple[pd.DataFrame, dict[str, Any]]:
         """Tables of its own for one call."""
-        history, extras = with_frequency(self.history), dict(self.extras)
+        history, extras = self.history.copy(deep=False), dict(self.extras)
         if "covariates" in extras:
             extras["covariates"] = extras["covariates"].copy(deep=False).set_axis(history.index)
         if "members" in extras:
             extras["members"] = [member.copy() for member in extras["members"]]
         return history, extras
-
-
-def with_frequency(history: pd.DataFrame) -> pd.DataFrame:
-    """A copy whose index has its `freq`, for time-series libraries, if the dates are regular."""
-    copy = history.copy(deep=False)
-    copy.index = pd.DatetimeIndex(history.index, freq="infer")
-    return copy
 
 
 def covariates_for(history: pd.DataFrame, past: Panel) -> pd.DataFrame:
@@ -48,16 +42,26 @@ def covariates_for(history: pd.DataFrame, past: Panel) -> pd.DataFrame:
     return known.reindex(history.index, method="ffill")
 
 
-class Digests:
-    """Keys by the very numbers shown. Rows that a table shares with the last are hashed once."""
+class Histories:
+    """What the forecasters on one generator share, so that it is worked out once a date."""
 
     def __init__(self) -> None:
-        self._last: dict[str, tuple[Floats, list[bytes]]] = {}
+        self._latest: tuple[Factors, pd.DataFrame] | None = None
+        self._hashed: dict[str, tuple[pd.DataFrame, list[bytes], str]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Digests, ()
+        return Histories, ()
 
-    def __call__(self, shown: Shown) -> str:
+    def of(self, factors: Factors) -> pd.DataFrame:
+        """Their returns. Regular dates have their `freq`, for time-series libraries."""
+        if self._latest is None or self._latest[0] is not factors:
+            history = factors.returns
+            history.index = pd.DatetimeIndex(history.index, freq="infer")
+            self._latest = factors, history
+        return self._latest[1]
+
+    def digest(self, shown: Shown) -> str:
+        """Of the very numbers shown. Rows that a table shares with the last are hashed once."""
         parts: list[object] = [str(shown.date), self._of_table("history", shown.history)]
         if "covariates" in shown.extras:
             parts.append(self._of_table("covariates", shown.extras["covariates"]))
@@ -67,16 +71,18 @@ class Digests:
         return digest(*parts)
 
     def _of_table(self, name: str, table: pd.DataFrame) -> str:
-        values = table.to_numpy(float)
-        before, digests = self._last.get(name, (values, []))
-        done = _ROWS_A_DIGEST * len(digests)
-        if not _same_bits(before[:done], values[:done]):
+        before, digests, found = self._hashed.get(name, (table, [], ""))
+        if found and table is before:
+            return found
+        values, done = table.to_numpy(float), _ROWS_A_DIGEST * len(digests)
+        if not _same_bits(before.to_numpy(float)[:done], values[:done]):
             done, digests = 0, []
         starts = range(done, len(values), _ROWS_A_DIGEST)
         digests = digests + [_of_arrays(values[i : i + _ROWS_A_DIGEST]) for i in starts]
-        self._last[name] = values, digests[: len(values) // _ROWS_A_DIGEST]
-        dates = table.index.to_numpy("datetime64[us]").view(np.int64)
-        return digest(_of_arrays(dates, np.array(digests)), table.columns.tolist())
+        dates = pd.DatetimeIndex(table.index).to_numpy()
+        found = digest(dates.dtype, _of_arrays(dates, np.array(digests)), table.columns.tolist())
+        self._hashed[name] = table, digests[: len(values) // _ROWS_A_DIGEST], found
+        return found
 
 
 def _same_bits(first: Floats, second: Floats) -> bool:
@@ -126,6 +132,7 @@ class Parcel:
             # The last digits of a sum depend on the layout.
             values.flags.c_contiguous == whole.flags.c_contiguous
             and history.columns.equals(self._last.columns)
+            and getattr(history.index, "freq", None) == getattr(self._last.index, "freq", None)
             and history.index.equals(self._last.index[: len(history)])
             and _same_bits(values, whole[: len(values)])
         )

@@ -13,7 +13,7 @@ from factorsieve import Factors, Forecast, Generator, PluginError, Strategy, bac
 from factorsieve.checks import audit
 from factorsieve.checks.probes import trial
 from factorsieve.checks.scenes import Scene
-from factorsieve.work.shown import Digests, Parcel, Shown
+from factorsieve.work.shown import Histories, Parcel, Shown
 from factorsieve_plugins import Pool
 from known_factors import Normal, factor_table, led_by_covariate
 from markets import assert_same, returns_panel
@@ -140,13 +140,13 @@ LONG = factor_table(400, 2)
 
 @given(st.lists(st.tuples(st.integers(1, 400), st.integers(0, 800)), min_size=1, max_size=6))
 def test_keys_and_parcels_hold_a_history_whatever_came_before(steps):
-    digests, keys, dates = Digests(), {}, []
+    digests, keys, dates = Histories().digest, {}, []
     for count, changed in steps:
         history = LONG[:count].copy()
         history.iloc[changed : changed + 1] = 0.5
         dates.append(Shown(LONG.index[0], history, {}))
         keys[history.to_numpy().tobytes()] = key = digests(dates[-1])
-        assert key == Digests()(dates[-1])
+        assert key == Histories().digest(dates[-1])
     assert len(set(keys.values())) == len(keys)
     for sent, received in zip(dates, Parcel(dates), strict=True):
         assert received.history.equals(sent.history)
