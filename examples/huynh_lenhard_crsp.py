@@ -2,9 +2,14 @@
 
 python examples/huynh_lenhard_crsp.py crsp.csv [--cache cache]
 
-Export PERMNO, date, RET, PRC and SHROUT from 1973-01, and SHRCD and EXCHCD unless the query has
-screened by them. As in the paper, the study takes the 50, 100 and 200 largest common shares on the
-NYSE, AMEX and NASDAQ that cost $5 or more and have ten years of returns, from 1983 to 2021.
+Export the monthly stock file from 1973-01, in either of CRSP's formats:
+- the current one: PERMNO, MthCalDt, MthRet, MthPrc and ShrOut, and for the screens ShareType,
+  SecurityType, SecuritySubType, USIncFlg, IssuerType and PrimaryExch;
+- the older one: PERMNO, date, RET, DLRET, PRC and SHROUT, and for the screens SHRCD and EXCHCD.
+A screen's column may be left out if the query has screened by it.
+
+As in the paper, the study takes the 50, 100 and 200 largest common shares on the NYSE, AMEX and
+NASDAQ that cost $5 or more and have ten years of returns, from 1983 to 2021.
 Unlike the paper, it does not require next month's return to exist, which would look ahead.
 """
 
@@ -17,18 +22,31 @@ from factorsieve import InputError
 from factorsieve_adapters.french import download_french
 
 NEEDED = ["permno", "date", "ret", "prc", "shrout"]
-SCREENS = {"shrcd": [10, 11], "exchcd": [1, 2, 3]}
+CURRENT = {"mthcaldt": "date", "mthret": "ret", "mthprc": "prc"}
+SCREENS = {
+    "shrcd": [10, 11],
+    "exchcd": [1, 2, 3],
+    "sharetype": ["NS"],
+    "securitytype": ["EQTY"],
+    "securitysubtype": ["COM"],
+    "usincflg": ["Y"],
+    "issuertype": ["ACOR", "CORP"],
+    "primaryexch": ["N", "A", "Q"],
+}
 
 
 def read_crsp(path):
     """A row per month and stock, with its price, and its market value `me` if it may be held."""
-    wanted = {*NEEDED, *SCREENS}
+    wanted = {*NEEDED, *CURRENT, *SCREENS, "dlret"}
     if path.endswith((".parquet", ".pq")):
         table = pd.read_parquet(path)
     else:
         # As text, since RET has letter codes. `read_panel` reads those, and the dates.
         table = pd.read_csv(path, usecols=lambda name: name.lower() in wanted, dtype=str)
     table = table.rename(columns=str.lower).filter(wanted)
+    if "mthret" in table:  # it has the delisting return in it already
+        table = table.drop(columns=[*CURRENT.values(), "dlret"], errors="ignore")
+        table = table.rename(columns=CURRENT)
     if missing := [name.upper() for name in NEEDED if name not in table]:
         raise InputError(f"{path} lacks {', '.join(missing)}. Export the monthly stock file.")
     # An export with distributions repeats a month for each of them.
@@ -37,8 +55,9 @@ def read_crsp(path):
     size = price * pd.to_numeric(table["shrout"])
     # A stock that fails a screen keeps its row: it may have been held, and has earned that return.
     for name in SCREENS.keys() & table.columns:
-        size = size.where(pd.to_numeric(table[name]).isin(SCREENS[name]))
-    return table[["date", "permno", "ret"]].assign(prc=price, me=size)
+        codes = pd.to_numeric(table[name]) if name.endswith("cd") else table[name].str.strip()
+        size = size.where(codes.isin(SCREENS[name]))
+    return table.filter(["date", "permno", "ret", "dlret"]).assign(prc=price, me=size)
 
 
 def main():

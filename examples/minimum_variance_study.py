@@ -72,6 +72,7 @@ def study(stocks, french, options):
         asset=options.asset,
         value=options.value,
         characteristics=[],
+        price=options.price,
         risk_free={"path": french, "column": "RF"},
         factors={"path": french, "columns": FRENCH},
     )

@@ -80,6 +80,24 @@ def test_a_crsp_export_may_be_parquet_and_must_be_whole(monkeypatch, capsys):
     assert "crsp.csv lacks SHROUT" in capsys.readouterr().err
 
 
+def test_crsps_current_format_is_screened_as_the_older_one_is(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    read_crsp = runpy.run_path(str(EXAMPLES / "huynh_lenhard_crsp.py"))["read_crsp"]
+    older = pd.read_csv("crsp.csv")
+    passing = {"ShareType": "NS", "SecurityType": "EQTY", "SecuritySubType": "COM"}
+    passing |= {"USIncFlg": "Y", "IssuerType": "CORP", "PrimaryExch": "N"}
+    current = older.drop(columns=["SHRCD", "EXCHCD"]).assign(**passing)
+    current = current.rename(columns={"date": "MthCalDt", "RET": "MthRet", "PRC": "MthPrc"})
+    for permno, name in enumerate(passing, 10000):
+        current.loc[current["PERMNO"] == permno, name] = "X"
+    current.to_csv("current.csv", index=False)
+    found, expected = read_crsp("current.csv"), read_crsp("crsp.csv")
+    expected.loc[expected["permno"].astype(int) < 10006, "me"] = np.nan
+    pd.testing.assert_frame_equal(found, expected)
+    older.assign(DLRET="S").to_csv("crsp.csv", index=False)
+    assert "dlret" in read_crsp("crsp.csv")
+
+
 def test_engel_on_jkp(tmp_path):
     jkp_export().to_csv(export := tmp_path / "usa.csv", index=False, na_rep="NA")
     run_command(f"factorsieve run examples/engel_jkp.toml --out out --set data.path={export}")

@@ -96,5 +96,5 @@ def _note_exits(rows: Rows, calendar: Calendar, layout: Layout) -> None:
         record_repair(
             "an asset leaves, yet no forward return is ever blank: its last return is unknown, "
             "and rows without one may have been dropped with hindsight",
-            len(np.unique(rows.assets.codes)) - np.count_nonzero(~is_open),
+            len(np.unique(rows.assets.codes)) - int(np.count_nonzero(~is_open)),
         )

@@ -12,7 +12,7 @@ from factorsieve_adapters.reading.guards.dating import check_announcements
 from factorsieve_adapters.reading.options import CharacteristicsFile, Layout, described
 from factorsieve_adapters.reading.parsing.columns import Table
 from factorsieve_adapters.reading.parsing.files import read_table
-from factorsieve_adapters.reading.parsing.names import says_excess
+from factorsieve_adapters.reading.parsing.names import says_excess, years_spanned
 from factorsieve_adapters.reading.shaping.covariates import Covariate, read_covariates
 from factorsieve_adapters.reading.shaping.joining import (
     Announcements,
@@ -130,7 +130,9 @@ def _tables(
         if table.in_percent and layout.percent is None:
             record_repair("a file of Kenneth French's library is in percent, and was read so")
         if "timing" not in layout.trust:
-            timing.check_kind(table.notes.get("value", ""), layout)
+            timing.check_kind(value := table.notes.get("value", ""), layout)
+            if layout.kind != "prices" and years_spanned(value):
+                timing.check_horizon(value, rows.calendar(layout).frequency)
             if rows.characteristics:
                 date, allowed = table.notes["date"], rows.days_of_lag(layout, rows.characteristics)
                 check_announcements(table, date, layout, allowed, by_name=True)

@@ -1,15 +1,9 @@
 """The sizes past which data is refused, before it can exhaust the machine."""
 
-import sys
-from contextlib import suppress
-from pathlib import Path
-
-from factorsieve import InputError
+from factorsieve import InputError, usable_memory
 
 LIMITS = {"assets": 500_000, "periods": 100_000, "characteristics": 5_000, "rows": 500_000_000}
 _BYTES_PER_ROW = 100  # a date, an asset, a return and the keys that sort them
-_CGROUP = Path("/sys/fs/cgroup")
-_CAPS = {"memory.max": "memory.stat", "memory/memory.limit_in_bytes": "memory/memory.stat"}
 
 
 def check_size(rows: int = 0, characteristics: int = 0, periods: int = 0, assets: int = 0) -> None:
@@ -27,28 +21,9 @@ def check_size(rows: int = 0, characteristics: int = 0, periods: int = 0, assets
 
 def check_memory(needed: int) -> None:
     """Refuse work that needs more bytes than are available."""
-    if needed > (available := available_memory()):
+    if needed > (available := usable_memory()):
         raise InputError(
             f"Reading it needs about {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} "
             "GB is available. Keep fewer dates or assets, or save it as Parquet and name fewer "
             "'characteristics', with attributes = []."
         )
-
-
-def available_memory() -> int:
-    """The bytes left to this process by the machine, by its container and by its own limit."""
-    import psutil
-
-    left = [psutil.virtual_memory().available]
-    for cap, usage in _CAPS.items():
-        with suppress(OSError, ValueError):  # no container, or no cap
-            used = dict(line.split() for line in (_CGROUP / usage).read_text().splitlines())
-            # Files that the system keeps in memory count towards a cap, but give way.
-            left.append(
-                int((_CGROUP / cap).read_text()) - int(used.get("anon", used.get("rss", 0)))
-            )
-    if sys.platform == "linux":
-        process = psutil.Process()
-        if (cap_bytes := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-            left.append(cap_bytes - process.memory_info().vms)
-    return max(0, int(min(left)))

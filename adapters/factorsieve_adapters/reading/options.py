@@ -1,6 +1,6 @@
 """The checked settings that describe a user's files. `read_panel` documents them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -8,7 +8,6 @@ from pydantic import Field
 from factorsieve import Kind, Settings
 from factorsieve.data import FrequencyName
 from factorsieve_adapters.reading.limits import LIMITS
-from factorsieve_adapters.reading.parsing.names import plain
 
 Check = Literal["units", "timing"]
 DatedBy = Literal["day", "period"]
@@ -93,13 +92,6 @@ class Layout(File):
     percent: bool | None = None
     excess: bool | None = None
     trust: Sequence[Check] = ()
-
-    def least_lag(self, names: Iterable[str]) -> int:
-        """The shortest lag among these characteristics."""
-        if not isinstance(self.lag, Mapping):
-            return self.lag
-        lags = {plain(name): count for name, count in self.lag.items()}
-        return min((lags.get(plain(name), 0) for name in names), default=0)
 
 
 def described(source: Any) -> dict[str, Any]:

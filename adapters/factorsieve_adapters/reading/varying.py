@@ -191,6 +191,6 @@ class _Future:
 
     def _disturbed(self, values: Floats, later: Bools) -> Floats:
         """Other rows' values, a little smaller, so that each stays a possible price or return."""
-        values = self._shuffled(values, later)
-        values[later] *= self.rng.uniform(0.5, 0.9, later.sum())
-        return values
+        varied: Floats = self._shuffled(values, later)
+        varied[later] *= self.rng.uniform(0.5, 0.9, later.sum())
+        return varied

@@ -102,14 +102,17 @@ class Publication:
             _blank_infinite(row)
         if not repeated:
             return plain.T
-        keys: list[tuple[int, int]] = []
-        stored, groups, places, used = [*plain], [None] * len(plain), [], []
+        stored, places, used = [*plain], list[Ints](), list[Ints]()
+        groups: list[int | None] = [None] * len(plain)
+        known: dict[tuple[int, int], int] = {}
         for name, (values, rows) in repeated.items():
-            if (key := (id(rows), self._lags.get(name, 0))) not in keys:
-                sources = self._sources[key[1]]
+            lag = self._lags.get(name, 0)
+            groups.append(group := known.setdefault((id(rows), lag), len(known)))
+            if group == len(places):
+                sources = self._sources[lag]
                 place, kept = _by_first_use(np.where(sources < 0, -1, rows[sources]))
-                keys, places, used = [*keys, key], [*places, place], [*used, kept]
-            groups = [*groups, group := keys.index(key)]  # type: ignore[list-item]
+                places.append(place)
+                used.append(kept)
             stored.append(np.append(np.nan, values[used[group]]).astype(np.float32))
             _blank_infinite(stored[-1])
         return Compact(tuple(stored), tuple(groups), tuple(places))

@@ -58,3 +58,10 @@ def test_a_lag_that_covers_the_horizon_makes_it_honest():
     market = read(signal, characteristics=[])._market
     assert not market.attributes
     assert "left out" in market.repairs[0].message
+
+
+@pytest.mark.parametrize("name", ["5D", "ret_lead1m"])
+def test_returns_over_several_periods_are_refused_by_name(name):
+    table = RETURNS.rolling(5).sum().shift(-5).stack().rename(name).reset_index()
+    with pytest.raises(InputError, match="more than one daily period"):
+        read_panel(table, kind="forward_returns", asset="id")

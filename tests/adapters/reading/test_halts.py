@@ -86,6 +86,10 @@ def test_a_holiday_on_a_periods_last_day_is_no_halt():
     prices.loc["2020-03-31", "A"] = np.nan
     panel = read_panel(prices, kind="prices", frequency="monthly")
     assert list(panel.until("2020-03").listed) == ["A", "B"]
+    days = pd.date_range("2021-04-01", "2021-06-30")
+    beside = pd.DataFrame({"A": np.where(days.day_of_week < 5, 9, np.nan), "COIN": 5.0}, days)
+    beside.loc["2021-05-31", "A"] = np.nan
+    assert "A" in read_panel(beside, kind="prices", frequency="monthly").until("2021-05").listed
 
 
 def test_lagged_rows_do_not_tell_who_will_be_halted():

@@ -149,3 +149,11 @@ def test_a_revised_covariate_changes_the_digests_from_its_date_on():
         for each in (figures, revised)
     )
     assert [a == b for a, b in zip(one, other, strict=True)] == [True] * 30 + [False] * 30
+
+
+def test_news_after_the_close_counts_from_the_next_day():
+    times = ["2021-03-02 08:30", "2021-03-04 16:05", "2021-03-09 12:00"]
+    news = pd.DataFrame({"date": times, "id": "A", "month": [1, 2, 3]})
+    days = pd.DataFrame({"A": 0.01}, pd.bdate_range("2021-03-01", periods=9))
+    panel = returns_panel(days, characteristics_file={"path": news, "asset": "id"})
+    assert seen(panel, "2021-03-02", "2021-03-04", "2021-03-05", "2021-03-09") == [1, 1, 2, 3]

@@ -138,10 +138,7 @@ def test_a_file_too_large_for_memory_is_refused_unread(name, tmp_path, monkeypat
 def test_a_packed_file_is_refused_as_it_unpacks(tmp_path, monkeypatch, row):
     member = gzip.compress(row * (2**22 // len(row)))
     (tmp_path / "a.csv.gz").write_bytes(member * 40 + b"never reached")
-    (tmp_path / "memory.max").write_text("100000000\n")
-    (tmp_path / "memory.stat").write_text("anon 1000\nfile 99000000\n")
-    monkeypatch.setattr(limits, "_CGROUP", tmp_path)
-    assert limits.available_memory() == 99_999_000
+    monkeypatch.setattr(limits, "usable_memory", lambda: 10**8)
     with pytest.raises(InputError, match=r"0.1 GB is available|a line of over"):
         read_panel(tmp_path / "a.csv.gz", kind="returns")
 

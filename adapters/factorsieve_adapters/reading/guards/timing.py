@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from factorsieve import Bools, Floats, InputError, record_repair
-from factorsieve.data import Market, scaled_ranks
+from factorsieve.data import Frequency, Market, scaled_ranks
 from factorsieve_adapters.reading.guards.foresight import columns_around, foresight, spread
 from factorsieve_adapters.reading.options import Layout
-from factorsieve_adapters.reading.parsing.names import plain, says_next_return
+from factorsieve_adapters.reading.parsing.names import plain, says_next_return, years_spanned
 
 _DATES, _ASSETS = 48, 150  # the sample in which columns are compared with the next return
 _HORIZON = r"\d+[DWM]"
@@ -23,6 +23,15 @@ def check_kind(value: str, layout: Layout) -> None:
         raise InputError(
             f"By its name {value!r} is the next period's return, but kind = 'returns' makes it "
             f"the row's own. Set kind = 'forward_returns'. {_WAIVER}"
+        )
+
+
+def check_horizon(value: str, frequency: Frequency) -> None:
+    """Refuse returns that span several periods each: they overlap, and so foretell each other."""
+    if (years := years_spanned(value)) and years * frequency.per_year > 1.6:
+        raise InputError(
+            f"By its name {value!r} is the return over more than one {frequency.name} period. Use "
+            f"that of one period, and set 'rebalance_every' to hold for longer. {_WAIVER}"
         )
 
 

@@ -75,9 +75,11 @@ class Table:
             return first
         return next((each for each in self.names if plain(each) == "date"), first)
 
-    def dates(self, name: str, file: File, blanks: bool = False) -> pd.DatetimeIndex:
-        """A column as local dates. It may have `blanks` only if that is said."""
-        return dates_of(self[name], file.date_format, file.timezone, blanks)
+    def dates(
+        self, name: str, file: File, blanks: bool = False, news: bool = False
+    ) -> pd.DatetimeIndex:
+        """A column as local dates, as `dates_of` gives them."""
+        return dates_of(self[name], file.date_format, file.timezone, blanks, news)
 
     def holds_dates(self, name: str) -> bool:
         """Whether a column holds dates, if only as numbers such as 20210331."""
@@ -97,7 +99,7 @@ class Table:
         codes, words = values.factorize()
         cells = [_FLAGS.get(text.lower(), text) for text in (str(w).strip() for w in words)]
         numbers = numbers_of(pd.Series(cells, dtype=object, name=name), self.decimal)
-        return np.append(numbers, np.nan)[codes]
+        return np.asarray(np.append(numbers, np.nan)[codes])
 
     def is_numeric(self, name: str) -> bool:
         """Whether a column holds numbers."""

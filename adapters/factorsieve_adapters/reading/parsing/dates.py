@@ -42,9 +42,10 @@ _EITHER_WAY = rf"{_PART}-{_PART}-(?:{_YEAR}|\d\d)"
 _EPOCH = r"(?:[3-9]\d{8}|[1-3]\d{9})(?:\d{3}){0,3}"  # from 1979, in seconds to nanoseconds
 _ANY = re.compile("|".join([*_CERTAIN, _EITHER_WAY]))
 _WITH_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*"
-_ZONE = r".*\d\d:\d\d.*(?:Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)"
+_OFFSET = r" ?(?:Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)$"
 _UTC = r".*(?:Z|UTC|GMT|[-+]00:?(?:00)?)"
 _OPEN_ENDED = r"(?i)|na|n/a|nan|nat|null|none|-|current|present|(?:2[2-9]\d\d|9999).*|.*\D9999"
+_CLOSE = 15  # the hour at which the earliest of the large markets close
 _SERIAL = r"[1-6]\d{4}"
 
 
@@ -66,7 +67,9 @@ def are_dates(values: "pd.Series[Any]") -> bool:
     if not filled or not all(len(cell) >= 7 and is_date(cell) for cell in filled):
         return False
     numbers = [cell.removesuffix(".0") for cell in filled if re.fullmatch(r"[\d.]+", cell)]
-    return all(len(cell) == 8 or cell.count(".") == 2 for cell in numbers)
+    packed = [cell for cell in numbers if cell.count(".") < 2]
+    is_day = pd.to_datetime(packed, format="%Y%m%d", errors="coerce").notna()
+    return bool(is_day.all()) and all(len(cell) == 8 for cell in packed)
 
 
 def dates_of(
@@ -74,8 +77,12 @@ def dates_of(
     date_format: str | None = None,
     timezone: str | None = None,
     blanks: bool = False,
+    news: bool = False,
 ) -> pd.DatetimeIndex:
-    """A column as local dates. With `blanks`, a missing or open-ended one is NaT."""
+    """A column as local dates. With `blanks`, a missing or open-ended one is NaT.
+
+    `news` that comes at all hours belongs to the next day once a market may have closed.
+    """
     codes, distinct = values.factorize()
     if (codes < 0).any() and not blanks:
         raise InputError(f"The date column {values.name!r} is blank in {(codes < 0).sum()} rows.")
@@ -94,12 +101,18 @@ def dates_of(
                 "give the dates' spelling, as in date_format = '%d/%m/%Y'."
             )
         distinct = pd.DatetimeIndex(parsed.reindex(text.index))
-    days = _local(distinct, timezone, values.name).normalize().as_unit("us")
+    moments = _local(distinct, timezone, values.name)
+    if news and len(set(moments.time)) > 2:
+        record_repair(
+            "news from 15:00 on counts from the next day", (moments.hour >= _CLOSE)[codes].sum()
+        )
+        moments += pd.Timedelta(hours=24 - _CLOSE)
+    days = moments.normalize().as_unit("us")
     return pd.DatetimeIndex(np.append(days.to_numpy(), np.datetime64("NaT", "us"))[codes])
 
 
 def _instants(text: "pd.Series[Any]", timezone: str | None) -> "pd.Series[pd.Timestamp] | None":
-    """Moments since 1970, or written with their time, unless the text gives their local date."""
+    """Moments since 1970, or written with their time. A zone other than UTC is the local one."""
     if not len(text):
         return None
     if (digits := text.str.removesuffix(".0")).str.fullmatch(_EPOCH).all():
@@ -108,9 +121,9 @@ def _instants(text: "pd.Series[Any]", timezone: str | None) -> "pd.Series[pd.Tim
         return pd.to_datetime(pd.Series(seconds, text.index), unit="s", utc=True)
     if not text.str.fullmatch(_WITH_TIME).all():
         return None
-    zoned = text.str.fullmatch(_ZONE)
+    zoned = text.str.contains(_OFFSET)
     if zoned.any() and not (timezone or text.str.fullmatch(_UTC).all()):
-        return None
+        text, zoned = text.str.replace(_OFFSET, "", regex=True), zoned & False
     moments = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=bool(zoned.any()))
     return None if moments.hasnans else moments
 

@@ -61,7 +61,9 @@ def stacked(files: list[Path], asset: str | None, read: Callable[[Path], Table])
         for frame, (path, table) in zip(frames, tables.items(), strict=True):
             frame[name] = _SUFFIX.sub("", path.name)
             if len(table.names) == 2 and len(first.names) == 2:
-                frame.columns = pd.Index([*first.names, name])
+                frame.columns = pd.Index(
+                    [first.names[0], first.notes.get("field", first.names[1]), name]
+                )
     whole = table_of(pd.concat(frames, ignore_index=True))
     marks = {table.decimal for table in tables.values()} - {None}
     if len(marks) > 1:

@@ -21,13 +21,14 @@ END_NAMES = (
     "mbrenddt",
     "date removed",
 )
+_PER_YEAR = {"d": 252, "w": 52, "m": 12, "y": 1}
 _PUBLISHED = re.compile(
     r"\bann|announc|pub|fil(ed|ing)|releas|avail|disclos|accept|rdq|notice|known"
 )
 _UNRELATED = re.compile(
     r"next|expected|delist|expir|matur|updat|until|valid|thru|link|name|\bex\b|pay"
 )
-_PERIOD_END = re.compile(r"end|fiscal|period|datadate|stat ?date|quarter")
+_PERIOD_END = re.compile(r"\bend|enddate|fiscal|period|datadate|stat ?date|quarter")
 
 
 def plain(name: object) -> str:
@@ -70,3 +71,9 @@ def says_publication(name: str) -> bool | None:
 def says_period_end(name: str) -> bool:
     """Whether a column of dates is the end of the period that its row describes."""
     return bool(_PERIOD_END.search(plain(name))) and not says_publication(name)
+
+
+def years_spanned(name: str) -> float | None:
+    """The horizon that a return's name states, as `5D` and `ret_lead3m` do."""
+    found = re.findall(r"(?<![\d.])(\d+) ?([dwmy])\b", plain(name))
+    return int(found[0][0]) / _PER_YEAR[found[0][1]] if len(found) == 1 else None

@@ -14,6 +14,7 @@ from factorsieve.data import (
     check_values,
     sorted_rows,
 )
+from factorsieve_adapters.reading.shaping.calendars import trading_days
 from factorsieve_adapters.reading.shaping.rows import Rows, taken
 
 _CLOSED_DAYS = 2  # the weekdays at a period's edge on which a market may be closed
@@ -62,7 +63,10 @@ def compounded(rows: Rows, name: FrequencyName) -> Rows:
     if "delisting" in marks:
         marks["delisting"] = growth(rows.marks["delisting"])
     final = np.searchsorted(periods[:-1], keys % stride, "right") - 1
-    is_fresh = (quote >= 0) & (final - times[quote] < (_LAST_DAYS if own.name == "daily" else 1))
+    missed = final - times[quote]
+    if own.name == "daily":  # a weekend on which only coins trade is no halt of the stocks
+        missed = np.minimum(missed, trading_days(calendar[times[quote]], calendar[final]))
+    is_fresh = (quote >= 0) & (missed < (_LAST_DAYS if own.name == "daily" else 1))
     marks["tradable"] = (is_fresh & (marks.get("tradable", 1) != 0)).astype(np.float64)
 
     if rows.kind == "prices":

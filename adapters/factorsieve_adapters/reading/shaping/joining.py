@@ -15,7 +15,7 @@ from factorsieve_adapters.reading.parsing.columns import Lazy, Table
 from factorsieve_adapters.reading.parsing.names import plain
 from factorsieve_adapters.reading.shaping.calendars import Calendar, Dating, dating_of
 from factorsieve_adapters.reading.shaping.covariates import expiry
-from factorsieve_adapters.reading.shaping.rows import Rows, columns_of, taken
+from factorsieve_adapters.reading.shaping.rows import Rows, both, columns_of, taken
 
 _FREQUENT_AGE = 3  # months, for a table that has a row for each asset at least every month
 
@@ -55,13 +55,19 @@ def announcements_of(
     asset = table.find(str(table.asset or file.asset), "asset")
     shares_date = layout.date and plain(layout.date) in map(plain, table.names)
     date = table.date_column(file.date or (layout.date if shares_date else None), asset)
-    dates, assets = table.dates(date, file), table.assets(asset)
+    dates, assets = table.dates(date, file, news=True), table.assets(asset)
     value = layout.value and plain(layout.value)
     free = [name for name in table.names if name not in (date, asset) and plain(name) != value]
     characteristics, attributes = columns_of(table, free, layout, elsewhere)
     if "timing" not in layout.trust:
         check_announcements(table, date, file, rows.days_of_lag(layout, characteristics))
     dating = dating_of(dates, file.dated_by, assets.codes)
+    is_slow = dating.frequency and dating.frequency.per_year < 12
+    if is_slow and dating.period_ends and not layout.lag:
+        record_repair(
+            "quarterly or yearly characteristics were taken as known on their period's last day; "
+            "accounts come out months later, so set 'lag'"
+        )
     if file.lagged and not dating.frequency:
         raise InputError(
             "lagged = true needs evenly spaced dates. Date each row when it was known."
@@ -93,8 +99,8 @@ def _is_frequent(dates: pd.DatetimeIndex, codes: Ints) -> bool:
 def check_overlap(rows: Rows, second: Announcements) -> None:
     """Refuse a second file that repeats a column of the first, or has nothing for its rows."""
     mine = {*rows.characteristics, *rows.attributes}
-    if both := mine & {*second.characteristics, *second.attributes}:
-        raise InputError(f"Both files have {sorted(both)}. Rename them, or list them in 'ignore'.")
+    if twice := mine & {*second.characteristics, *second.attributes}:
+        raise InputError(f"Both files have {sorted(twice)}. Rename them, or list them in 'ignore'.")
     known = second.dating.known
     apart = known.min() > rows.dates.max() + pd.offsets.MonthEnd(0)
     apart |= expiry(known, second.max_age).max() < rows.dates.min()
@@ -134,15 +140,11 @@ def joined(rows: Rows, calendar: Calendar, second: Announcements) -> Rows:
     dating = known_on(second, calendar.frequency)
     sources = _latest(rows, calendar.reach_of_rows(dating), second, dating.known)
     record_repair("a row of returns has no row of characteristics", (sources < 0).sum())
-    rows = replace(rows, attributes=_both(rows.attributes, taken(second.attributes, sources)))
+    rows = replace(rows, attributes=both(rows.attributes, taken(second.attributes, sources)))
     columns = second.characteristics
     if len(sources) > 2 * len(second.assets):
         return replace(rows, repeated=Lazy(columns, lambda name: Repeated(columns[name], sources)))
-    return replace(rows, characteristics=_both(rows.characteristics, taken(columns, sources)))
-
-
-def _both(first: Columns, second: Columns) -> Columns:
-    return Lazy([*first, *second], lambda name: (first if name in first else second)[name])
+    return replace(rows, characteristics=both(rows.characteristics, taken(columns, sources)))
 
 
 def _latest(
@@ -160,4 +162,5 @@ def _latest(
     places = np.searchsorted(announced[order], keys(rows.assets.codes, reach), "right") - 1
     found = order[places]
     holds = (places >= 0) & (codes[found] == rows.assets.codes)
-    return np.where(holds & (reach <= expiry(known, second.max_age)[found]), found, -1)
+    holds &= reach <= expiry(known, second.max_age)[found]
+    return np.asarray(np.where(holds, found, -1))

@@ -35,7 +35,11 @@ def read_members(source: Any, assets: pd.Index, asset: str | None) -> Spells:
             table = read_list(file, [file.asset] if file.asset else usual)
             names = pd.Index(table.assets(_column(table, file.asset, usual, "asset")))
             starts, ends = (
-                table.dates(_column(table, given, known, role), file, blanks=True).fillna(always)
+                pd.DatetimeIndex(
+                    table.dates(_column(table, given, known, role), file, blanks=True).fillna(
+                        always
+                    )
+                )
                 for given, known, role, always in [
                     (file.start, START_NAMES, "start", _ALWAYS[0]),
                     (file.end, END_NAMES, "end", _ALWAYS[1]),

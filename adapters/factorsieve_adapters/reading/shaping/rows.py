@@ -42,7 +42,10 @@ class Rows:
 
     def days_of_lag(self, layout: Layout, names: Iterable[str]) -> float:
         """The least time by which `lag` delays these characteristics."""
-        if not (lag := layout.least_lag(names)):
+        if isinstance(lag := layout.lag, Mapping):
+            lags = {plain(name): count for name, count in lag.items()}
+            lag = min((lags.get(plain(name), 0) for name in names), default=0)
+        if not lag:
             return 0
         period = FREQUENCIES[layout.frequency or self.calendar(layout).frequency.name]
         return lag * 366 / period.per_year
@@ -69,6 +72,11 @@ def taken(columns: Columns, rows: Ints) -> Columns:
         return values
 
     return Lazy(columns, column)
+
+
+def both(first: Columns, second: Columns) -> Columns:
+    """The columns of two tables."""
+    return Lazy([*first, *second], lambda name: (first if name in first else second)[name])
 
 
 def values_of(table: Table, name: str, kind: str, percent: bool | None) -> Floats:
@@ -113,7 +121,7 @@ def long_rows(table: Table, layout: Layout, elsewhere: Sequence[str] = ()) -> Ro
         if name in characteristics or name in attributes:
             raise InputError(f"{name!r} is the next return, so it cannot be a characteristic too.")
     if (price := marks.get("price")) and layout.attributes is None and price not in characteristics:
-        attributes = {**attributes, price: values_of(table, price, "prices", False)}
+        attributes = both(attributes, {price: values_of(table, price, "prices", False)})
     rows = Rows(
         table.dates(date, layout),
         table.assets(asset),

@@ -178,7 +178,7 @@ def _compounded(series: Series, bounds: pd.DatetimeIndex, frequency: Frequency) 
         if frequency.name != "daily":  # a market may be closed for a day or two at either edge
             covered &= trading_days(starts, known[:1], own.weekdays) <= 3
             covered &= trading_days(known[-1:], ends, own.weekdays) <= 1
-        for hole in np.flatnonzero((known[1:] - known[:-1]).days > _CLOSED_DAYS):
+        for hole in np.flatnonzero((known[1:] - known[:-1]).days > _CLOSED_DAYS).tolist():
             inside = (ends > known[hole]) & (ends < known[hole + 1])
             covered &= ~inside if frequency.name == "daily" else ~(inside | np.roll(inside, 1))
         message = "a series has no row on a date of the data, and earned nothing until its next"
