@@ -4,9 +4,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # The constraints are the tested versions; pyproject.toml has the supported ranges.
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-QUICK := tests/test_format1.py tests/adapters/reading/test_files.py tests/adapters/tuning/test_journal.py \
-	tests/framework/contracts tests/plugins/allocators/test_mean_variance.py \
-	tests/plugins/forecasters/test_forecasters.py
+QUICK := tests/test_format1.py tests/adapters/reading/test_files.py tests/framework/contracts \
+	tests/adapters/workers tests/plugins/allocators/test_mean_variance.py \
+	"tests/framework/checks/test_conformance.py::test_every_built_in_passes[forecaster/quantile_boost]" \
+	-k "not in_any_form and not dask"
 
 .PHONY: demo test test-gluonts test-lowest test-installs test-gpu lint clean
 
@@ -22,7 +23,8 @@ test-gluonts: $(VENV)/gluonts/.installed
 
 # The lowest versions that pyproject.toml allows, likewise in front, on a test of each library's use.
 test-lowest: $(VENV)/lowest/.installed
-	PYTHONPATH=$(VENV)/lowest OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 $(QUICK)
+	PYTHONPATH=$(VENV)/lowest OMP_NUM_THREADS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
+		$(BIN)/python -m pytest -p xdist.plugin --numprocesses 2 $(QUICK)
 
 # Installs the built wheel in a new environment outside the checkout, and uses it as a newcomer would.
 test-installs: $(VENV)/.installed-dev

@@ -4,8 +4,9 @@ import re
 import tomllib
 from pathlib import Path
 
-# PyTorch is too large to install twice, and Chronos would bring it.
-LEFT_OUT = ("torch", "chronos-forecasting")
+# PyTorch is too large to install twice, and Chronos would bring it. Chronos also sets higher floors
+# than ours for the libraries that fetch and read its weights.
+LEFT_OUT = ("torch", "chronos-forecasting", "huggingface-hub", "safetensors")
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
 for requirement in project["dependencies"]:
