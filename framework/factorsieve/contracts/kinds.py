@@ -38,6 +38,9 @@ class Generator(Component):
     kind: ClassVar[str] = "generator"
     provides: ClassVar[frozenset[Part]] = frozenset({"portfolios", "loadings", "residuals"})
     """The parts of `Factors` that its models give. A strategy that needs others is refused."""
+    factor_kind: ClassVar[Literal["latent", "named", "observed"]] = "latent"
+    """The report shows what latent factors are made of. A named one is a characteristic or a
+    series, and needs no explaining. Observed ones are the yardstick in a study of risk."""
     independent_windows: ClassVar[bool] = False
     """Its promise that `fit_many` lets no window see another. Only then is it used by default."""
 

@@ -15,6 +15,8 @@ from factorsieve.data.universe import Universe
 from factorsieve.engine.backtest_settings import Backtest
 from factorsieve.engine.controls import Controls, selects
 from factorsieve.engine.explanation import Explanation
+from factorsieve.engine.factor_attribution import factor_attributions
+from factorsieve.engine.loop import Follower
 from factorsieve.engine.plan import Plan, Strategies
 from factorsieve.engine.result_tables import collect, describe
 from factorsieve.engine.strategy import Window, recommended
@@ -94,12 +96,13 @@ def backtest(
         raise InputError(f"delay = {delay} leaves nothing to test. Shorten it, or start earlier.")
     relay.factorsieve_run_started(settings=describe(plan), dates=plan.market.dates[plan.decisions])
     rivals, explanations = _controls(plan), _explanations(plan)
-    followers: list[Controls | Explanation] = [*rivals, *explanations]
+    attributions = factor_attributions(plan.strategy_runs, plan.exchange)
+    followers: list[Follower] = [*rivals, *explanations, *attributions]
     with closing(plan.walk(executor)) as dates:
         for t in dates:
             for follower in followers:
                 follower.step(t)
-    result = collect(plan, controls=rivals, explanations=explanations)
+    result = collect(plan, controls=rivals, explanations=explanations, attributions=attributions)
     relay.factorsieve_run_finished(result=result)
     return result
 

@@ -21,7 +21,9 @@ from factorsieve.engine.saved_market import saved_market
 from factorsieve.engine.strategy import BENCHMARK, Ensemble
 from factorsieve.engine.trading import Desk, Order
 from factorsieve.errors import InputError, suggest
+from factorsieve.results.long_tables import joined
 from factorsieve.results.result import Result
+from factorsieve.results.storage import LATER_TABLES
 from factorsieve.results.variants import base_name
 from factorsieve.work.calls import Caller
 
@@ -128,12 +130,20 @@ def combine(
     goals = {m: r.data["goals"][n] for m, (r, n) in members.items() if n in r.data["goals"]}
     return replace(
         combined,
+        attributions=_carried(members, "attributions", combined.returns.index),
+        exposures=_carried(members, "exposures", market.dates[: last + 1]),
         data=combined.data | {"notes": list(notes), "live": live, "goals": goals},
         settings=combined.settings | {"strategies": origins},
         repairs=pd.concat([*repairs, combined.repairs], ignore_index=True).astype(
             {"strategy": object}
         ),
     )
+
+
+def _carried(members: Mapping[str, tuple[Result, str]], field: str, dates: pd.Index) -> Any:
+    """The members' rows of a table that needs the data, which a result lacks."""
+    rows = (r._rows(field, name).assign(strategy=member) for member, (r, name) in members.items())
+    return joined((own[own["date"].isin(dates)] for own in rows), LATER_TABLES[field].columns)
 
 
 def _offered(results: Mapping[str, Result]) -> dict[str, tuple[Result, str]]:

@@ -32,6 +32,13 @@ class Run(Protocol):
         """Hand the desk an order, if date t is one of its decision dates."""
 
 
+class Follower(Protocol):
+    """Measures something of the runs after each date, and bears on no decision."""
+
+    def step(self, t: int, /) -> None:
+        """Date t is done."""
+
+
 def walk_forward(runs: Iterable[Run], times: Iterable[int]) -> Iterator[int]:
     """On each date every run decides and trades, members before their ensembles."""
     for t in times:

@@ -18,6 +18,8 @@ from factorsieve.data.market import Market
 from factorsieve.engine.account_tables import account_tables
 from factorsieve.engine.controls import Controls, selects
 from factorsieve.engine.explanation import Explanation
+from factorsieve.engine.exposure_tables import exposure_tables
+from factorsieve.engine.factor_attribution import FactorAttribution
 from factorsieve.engine.loop import StrategyRun
 from factorsieve.engine.plan import Plan
 from factorsieve.results.control_tests import CONTROL_COLUMNS, IMPORTANCE_COLUMNS, SQUARES_COLUMNS
@@ -59,6 +61,7 @@ def collect(
     brief: bool = False,
     controls: Sequence[Controls] = (),
     explanations: Sequence[Explanation] = (),
+    attributions: Sequence[FactorAttribution] = (),
 ) -> Result:
     """The result of the decisions made so far; if `brief`, without forecasts and factors."""
     market, runs = plan.market, {name: plan.runs[name] for name in plan.names}
@@ -79,9 +82,12 @@ def collect(
         for name in runs
         if (run := plan.ensemble_runs.get(name))
     }
+    books = {} if brief else {name: run.desk.account.bookings for name, run in runs.items()}
+    by_factor = (each.table() for each in attributions)
     series = {"risk_free": market.risk_free, "benchmark": market.benchmark}
     return Result(
         **account_tables(plan.exchange, runs, times, brief),
+        **exposure_tables(plan.panel, plan.settings.universe, books, times, by_factor),
         kappa=pd.DataFrame(
             kappa.ffill().to_numpy(int), market.dates[decided], pd.Index(list(records), dtype=str)
         ),
@@ -111,6 +117,11 @@ def collect(
             "position_limits": {name: run.desk.position_limit for name, run in runs.items()},
             "goals": {name: run.steps.strategy.allocator.goal for name, run in strategies.items()},
             "selecting": [name for name, run in strategies.items() if selects(run.steps.strategy)],
+            "factor_kinds": {
+                name: generator.factor_kind
+                for name, run in strategies.items()
+                if (generator := run.steps.strategy.generator)
+            },
             "factors_under": {
                 name: run.steps.factor_feed.caller.strategies[0]
                 for name, run in strategies.items()

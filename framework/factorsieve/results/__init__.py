@@ -1,5 +1,6 @@
 """The result of a run: its tables, its storage and its statistics."""
 
+from factorsieve.results.attribution import sector_column
 from factorsieve.results.confidence_set import confidence_set
 from factorsieve.results.league import LEAGUE_FILES, check_league_folder
 from factorsieve.results.metrics import drawdowns, performance
@@ -31,5 +32,6 @@ __all__ = [
     "performance",
     "quick_block_size",
     "quick_resamples",
+    "sector_column",
     "write_whole",
 ]

@@ -10,6 +10,7 @@ from factorsieve.data.market import BENCHMARK_ASSET
 from factorsieve.results.long_tables import stacked
 
 _GOALS = {"min_variance": "risk", "equal_weight": "index", "value_weight": "index"}
+_FACTOR_KINDS = {"managed": "named", "observed": "observed"}
 
 
 def migrated(fields: dict[str, Any], version: int) -> dict[str, Any]:
@@ -40,6 +41,11 @@ def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
     allocators = {name: each.get("allocator") for name, each in settings["strategies"].items()}
     data = fields["data"] | {
         "live": bool(decided[-1] >= net.index[-1]) and settings["backtest"]["end"] is None,
+        "factor_kinds": {
+            name: _FACTOR_KINDS.get(each["generator"]["use"], "latent")
+            for name, each in settings["strategies"].items()
+            if each.get("generator")
+        },
         "goals": {n: _GOALS.get(each["use"], "return") for n, each in allocators.items() if each},
     }
     return fields | {

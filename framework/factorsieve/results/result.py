@@ -6,7 +6,7 @@ from functools import partial
 from html import escape
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,17 +14,19 @@ import pandas as pd
 from factorsieve.data.frequency import FREQUENCIES, When
 from factorsieve.errors import InputError, suggest
 from factorsieve.repairs import Repair
-from factorsieve.results import control_tests, metrics, storage
+from factorsieve.results import control_tests, metrics, spells, storage
+from factorsieve.results.attribution import Source, Trait, attribution, contributions, exposure
 from factorsieve.results.cautions import cautions
 from factorsieve.results.league import league_table
 from factorsieve.results.long_tables import repair_table
 from factorsieve.results.migration import migrated
 from factorsieve.results.plugin_metrics import with_plugin_metrics
 from factorsieve.results.significance import BLOCK_SIZES, Difference, Statistic, difference, holm
+from factorsieve.results.tables import Tables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Tables):
     """Total returns, dated by the end of their period, and weights, dated by their decision."""
 
     returns: pd.DataFrame
@@ -54,6 +56,12 @@ class Result:
     """What each κ's target earned: `date`, `strategy`, `kappa`, excess `return` before costs."""
     trusts: pd.DataFrame
     """How far each allocator believed its forecaster: `date`, `strategy`, `part`, `trust`."""
+    attributions: pd.DataFrame
+    """By `date` and `strategy`: the excess `return` that came from each `part`, `by` factor or by
+    sector. See `attribution`."""
+    exposures: pd.DataFrame
+    """By `date` and `strategy`: the `exposure` to each `part`, `by` sector, beta or
+    characteristic. See `exposure`."""
     shares: pd.DataFrame
     """The ensembles' mixes: `date`, `strategy`, `member`, `weight`."""
     market: pd.DataFrame
@@ -85,12 +93,6 @@ class Result:
     def periods_per_year(self) -> int:
         """What annualises this result."""
         return int(self.data["periods_per_year"])
-
-    @property
-    def decisions(self) -> pd.DatetimeIndex:
-        """The dates on which any strategy decided."""
-        dates = self.calendar["date"][self.calendar["decided"]]
-        return pd.DatetimeIndex(np.unique(dates), name="date")
 
     def summary(
         self, start: When | None = None, end: When | None = None, *, gross: bool = False
@@ -203,9 +205,7 @@ class Result:
     def importance(self, name: str) -> "pd.Series[float]":
         """The fall in total R² when a characteristic is 0 in the loadings, the largest first."""
         self._require("explain", "importance")
-        if name not in self.returns:
-            raise InputError(f"The result has no {name!r}. {suggest(name, self.returns.columns)}")
-        owner = self.data["factors_under"].get(name)
+        owner = self.data["factors_under"].get(self._known(name))
         rows = self.importances[self.importances["strategy"] == owner]
         if rows.empty:
             raise InputError(
@@ -237,12 +237,40 @@ class Result:
         traded = self.calendar[(self.calendar["strategy"] == name) & self.calendar["traded"]]
         return table.reindex(pd.DatetimeIndex(traded["date"])).fillna(0.0)
 
-    def holdings(self) -> pd.DataFrame:
-        """As `positions`, but for every date: each `weight` with the next period's `return`."""
-        if self.drift.empty:
-            return self.positions
-        daily = self.positions[~self.positions["strategy"].isin(self.drift["strategy"].unique())]
-        return pd.concat([daily, self.drift], ignore_index=True)
+    def drawdowns(self, name: str) -> pd.DataFrame:
+        """Each fall from a peak, the deepest first: its `depth`, the dates of its `peak`, `trough`
+        and `recovery` (NaT if it has not ended), and how many `periods` it lasted.
+        """
+        return spells.drawdown_spells(self.returns[self._known(name)], self.decisions[0])
+
+    def calendar_returns(self, by: Literal["month", "year"] = "year") -> pd.DataFrame:
+        """Net returns by month or by year. A period counts where it ends."""
+        return spells.calendar_returns(self.returns, by)
+
+    def attribution(self, name: str, by: Source = "factor") -> pd.DataFrame:
+        """Dates × the parts of the net return, which add up to it.
+
+        The holdings' excess return is split by `"leg"`, `"sector"` or `"factor"`, and what is left
+        is `unclassified` or `specific`. Then come the `risk-free` rate, each kind of cost, what
+        was `recovered` from write-offs, and the loss that `ruin` cut short. A part that is always
+        zero is left out.
+        """
+        return attribution(self, name, by)
+
+    def contributions(self, name: str, by: Source = "factor") -> pd.DataFrame:
+        """Each part of `attribution`: its yearly `return`, and its `risk`, which add up to the
+        strategy's yearly return and volatility.
+        """
+        return contributions(self.attribution(name, by), self.periods_per_year)
+
+    def exposure(self, name: str, by: Trait = "leg") -> pd.DataFrame:
+        """The holdings after each date, as fractions of wealth.
+
+        By `"leg"`: `long`, `short`, the number of `positions`, `net`, `gross` and `frozen`. By
+        `"sector"`: the net weight of each. For the last date of each month, by `"beta"`:
+        Σ weight × past beta; by `"characteristic"`: Σ weight × rank, with ranks from −1 to 1.
+        """
+        return exposure(self, name, by)
 
     def member_weights(self, name: str) -> pd.DataFrame:
         """Decision dates × members, for an ensemble."""

@@ -46,6 +46,8 @@ LATER_TABLES = {
         "ledger.parquet",
         ["date", "strategy", "spread", "impact", "borrow", "recovered", "frozen", "assumed"],
     ),
+    "attributions": Stored("attribution.parquet", ["date", "strategy", "by", "part", "return"]),
+    "exposures": Stored("exposures.parquet", ["date", "strategy", "by", "part", "exposure"]),
     "trusts": Stored("trust.parquet", ["date", "strategy", "part", "trust"]),
     "quotes": Stored(
         "quotes.parquet", ["date", "asset", "tradable", "halted", "delisted", "return"]

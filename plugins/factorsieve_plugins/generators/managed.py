@@ -97,6 +97,8 @@ class OnManagedPortfolios(Generator):
 class Managed(OnManagedPortfolios):
     """The managed portfolios as factors: one per characteristic, and one for the constant."""
 
+    factor_kind = "named"
+
     @property
     def warm_starts(self) -> bool:
         return False

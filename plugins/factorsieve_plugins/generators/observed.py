@@ -27,6 +27,7 @@ class Observed(OnReturns):
     """The factors given to `read_panel`, with loadings by regression. They cannot be traded."""
 
     provides: ClassVar[frozenset[Part]] = frozenset({"loadings", "residuals"})
+    factor_kind = "observed"
 
     columns: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """The factors to use. By default all of them."""

@@ -48,6 +48,8 @@ class SeriesModel:
 class Series(Generator):
     """Each column of returns is a factor that can be traded. They may start and end apart."""
 
+    factor_kind = "named"
+
     min_history: int | None = Field(default=None, ge=2)
     """The returns that a series needs to enter, at a refit. By default, two years of them."""
     shrinkage: float = Field(default=1.0, ge=0)
