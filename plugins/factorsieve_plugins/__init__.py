@@ -36,6 +36,7 @@ from factorsieve_plugins.generators.ipca import IPCA
 from factorsieve_plugins.generators.managed import Managed
 from factorsieve_plugins.generators.observed import Observed
 from factorsieve_plugins.generators.pca import PCA
+from factorsieve_plugins.generators.random_features import RandomFeatures
 from factorsieve_plugins.generators.series import Series
 from factorsieve_plugins.generators.sparse_pca import SparsePCA
 from factorsieve_plugins.generators.static import LinearModel
@@ -87,6 +88,7 @@ __all__ = [
     "Proportional",
     "QuantileBoost",
     "Random",
+    "RandomFeatures",
     "RankAE",
     "SampleCovariance",
     "Scaled",

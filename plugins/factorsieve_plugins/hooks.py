@@ -9,6 +9,7 @@ def factorsieve_generators() -> dict[str, type]:
     return {
         "cae": built_in.CAE,
         "managed": built_in.Managed,
+        "random_features": built_in.RandomFeatures,
         "series": built_in.Series,
         "ipca": built_in.IPCA,
         "asymmetric_ae": built_in.AsymmetricAE,

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from factorsieve import Factors, Floats, Generator, InputError, Panel, record_repair
 from factorsieve_plugins.generators.backfill import backfilled
-from factorsieve_plugins.generators.managed import shrunk_covariance
 
 _ENTRY_YEARS, _PRIOR_YEARS = 2, 5
 
@@ -24,7 +23,8 @@ class SeriesModel:
     """The dates and series that had gaps, filled."""
     means: Floats
     """These stand in for a gap that opens after the fit."""
-    shrinkage: float
+    ridge: float
+    """What is added to each variance."""
 
     def factors(self, panel: Panel) -> Factors:
         names, history = self.names, panel.returns_of(self.names).loc[self.first :]
@@ -40,7 +40,7 @@ class SeriesModel:
             loadings=identity,
             residuals=lambda: history.loc[:, present] * 0,
             covariance=lambda: pd.DataFrame(
-                shrunk_covariance(values, self.shrinkage), names, names, copy=False
+                np.cov(values, rowvar=False) + self.ridge * np.eye(len(names)), names, names
             ),
         )
 
@@ -53,7 +53,8 @@ class Series(Generator):
     min_history: int | None = Field(default=None, ge=2)
     """The returns that a series needs to enter, at a refit. By default, two years of them."""
     shrinkage: float = Field(default=1.0, ge=0)
-    """The multiple of m, the median variance, in the factor covariance S + mI."""
+    """The multiple of m in the factor covariance S + mI, with m the median variance that the first
+    principal component leaves."""
 
     def fit(
         self, panel: Panel, previous: SeriesModel | None, rng: np.random.Generator
@@ -78,6 +79,12 @@ class Series(Generator):
         values = backfilled(history.to_numpy(), _PRIOR_YEARS * per_year)
         filled = pd.DataFrame(values, history.index, history.columns)
         patches = filled.loc[gaps.any(axis=1), gaps.any()]
-        return SeriesModel(
-            history.columns, history.index[0], patches, values.mean(axis=0), self.shrinkage
-        )
+        ridge = self.shrinkage * _specific_variance(values)
+        return SeriesModel(history.columns, history.index[0], patches, values.mean(axis=0), ridge)
+
+
+def _specific_variance(returns: Floats) -> float:
+    """A market that all the series share would otherwise set the ridge far too high."""
+    sample = np.atleast_2d(np.cov(returns, rowvar=False))
+    values, vectors = np.linalg.eigh(sample)
+    return max(float(np.median(np.diag(sample) - values[-1] * vectors[:, -1] ** 2)), 0)

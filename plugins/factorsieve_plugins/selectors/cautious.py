@@ -10,8 +10,9 @@ from factorsieve import Selector
 class Cautious(Selector):
     """Keeps every factor, unless a smaller κ has had a clearly higher Sharpe ratio."""
 
-    margin: float = Field(default=1.0, ge=0)
-    """The standard errors that are taken off each κ's lead over keeping every factor."""
+    margin: float = Field(default=3.0, ge=0)
+    """The standard errors that are taken off each κ's lead over keeping every factor. It is
+    high because many κ compete, and the default allocator already shrinks doubtful factors."""
     warm_up: int = Field(default=12, ge=3)
     """Every factor is kept until the record has this many periods."""
 

@@ -49,16 +49,17 @@ class Bets:
         odds = np.exp(fit - fit.max(axis=1, keepdims=True))
         return np.asarray(odds @ ratios / odds.sum(axis=1))
 
-    def skill(self, per_year: float) -> Floats:
+    def skill(self, per_year: float, prior: Floats) -> Floats:
         """The median Sharpe ratio a posteriori, shared among the bets by how likely each has it.
 
         The prior gives even odds to no skill at all, so the answer is exactly 0 until skill is
-        more likely than not. Otherwise one bet has a Sharpe ratio θ, with a density of 1/θ².
+        more likely than not. Otherwise one bet, drawn by `prior`, has a Sharpe ratio θ with a
+        density of 1/θ².
         """
         ratios = _ratios(_LEAST_SKILL, per_year)
         fit = self._log_likelihood(ratios)
         top = fit.max()
-        odds = np.exp(fit - top) / (ratios * len(fit) * np.sum(1 / ratios))
+        odds = np.exp(fit - top) * np.outer(prior, 1 / ratios) / np.sum(1 / ratios)
         no_skill = np.exp(min(-top, 50))
         ratio = median(np.append(0, ratios), np.append(no_skill, odds.sum(axis=0)))
         return np.asarray(ratio * odds.sum(axis=1) / odds.sum())

@@ -8,6 +8,9 @@ from factorsieve import Floats
 from factorsieve_plugins.trust.bets import Bets
 from factorsieve_plugins.trust.factor_risk import SHRINKAGES, USUAL
 
+# Of the shrinkage under which news pays best. The least needs evidence, as it trades the most.
+_PRIOR = np.array([0.05, 0.6, 0.35])
+
 
 @dataclass(frozen=True)
 class CenterTrust:
@@ -55,7 +58,7 @@ class CenterTrust:
         """Factor weights, mean over variance on each bet; and the share of the news believed."""
         assert self.portfolios is not None
         premium = self.premium.premium(per_year) / self.premium.deviations
-        skill, deviations = self.news.skill(per_year), self.news.deviations
+        skill, deviations = self.news.skill(per_year, _PRIOR), self.news.deviations
         claimed = np.sqrt(self.claims / self.count)
         trust = np.sum(skill * deviations / np.where(claimed > 0, claimed, np.inf))
         weights = np.append(premium, skill / deviations) @ self.portfolios

@@ -9,7 +9,7 @@ import pandas as pd
 from factorsieve import Bools, Factors, Floats
 from factorsieve_plugins.solvers.invertible import invertible
 
-SHRINKAGES = (0.03, 0.3, 1.0)
+SHRINKAGES = (0.05, 0.5, 1.0)
 """The shares of the model's covariance under which a forecast is tried."""
 USUAL = 1
 """The place among them of the share for the long-run means."""
@@ -65,6 +65,15 @@ class FactorRisk:
     def roots(self) -> list[Floats]:
         """The lower Cholesky factor of the covariance at each of `SHRINKAGES`."""
         return [np.linalg.cholesky(self.covariance(share)) for share in SHRINKAGES]
+
+    @cached_property
+    def unhedged(self) -> Floats:
+        """The share of each factor's volatility that no mix of the others can hedge."""
+        from scipy.linalg.lapack import dtrtri
+
+        root = self.roots[USUAL]
+        inverse = dtrtri(root, lower=1)[0]
+        return np.asarray(1 / (np.linalg.norm(inverse, axis=0) * np.linalg.norm(root, axis=1)))
 
     def leaning(self, joint: Floats, share: float) -> "FactorRisk":
         """With this share of the correlations of a forecast's joint covariance in both."""

@@ -36,7 +36,7 @@ class Standing:
         if not known.any():
             return self
         center = self.center.after(np.where(known, outcome, 0), decay)
-        spread = self.spread.after(np.where(known, outcome - mean, 0), decay)
+        spread = self.spread.after(outcome - mean, decay)
         return Standing(center, spread, self.risk)
 
 
@@ -86,15 +86,15 @@ def _earned(
     assert risk
     given = {"center": 0.0, "spread": 0.0}
     if joint is not None:
-        spread = spread.claiming(risk, np.sqrt(np.diag(joint).clip(0)), joint)
+        spread = spread.claiming(risk, np.sqrt(np.diag(joint).clip(0)), joint, decay)
         given["correlation"] = spread.share
         risk = risk.leaning(joint, spread.share)
     elif today.predictive and len(today.levels) > 1:
-        spread = spread.claiming(risk, today.spread[live], None)
+        spread = spread.claiming(risk, today.spread[live], None, decay)
     else:
         spread = replace(spread, claim=None)
     if spread.claim:
-        given["spread"], scales = spread.power, spread.scales(spread.power)
+        given["spread"], scales = spread.power, spread.scales
     center = standing.center.betting(
         risk.roots, scales, today.mean[live], today.center[live], decay
     )

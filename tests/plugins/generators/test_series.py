@@ -21,9 +21,11 @@ def ragged():
 def test_under_tangency_it_is_ridge_tangency_on_the_columns():
     table = planted_returns(0, periods=70)
     weights = backtest(factor_panel(table), {"s": RIDGE}, start="1975").weights("s")
-    past = table.loc[: weights.index[3]]
-    exact = np.linalg.solve(past.cov() + past.var().median() * np.eye(8), past.mean())
-    np.testing.assert_allclose(weights.iloc[3], 2 * exact / np.abs(exact).sum())
+    past = table.loc[: weights.index[0]]
+    left, sizes, right = np.linalg.svd(past - past.mean(), full_matrices=False)
+    specific = (past - sizes[0] * np.outer(left[:, 0], right[0])).var().median()
+    exact = np.linalg.solve(past.cov() + specific * np.eye(8), past.mean())
+    np.testing.assert_allclose(weights.iloc[0], 2 * exact / np.abs(exact).sum())
 
 
 def test_a_series_is_held_only_while_it_has_returns_and_enough_of_a_past():

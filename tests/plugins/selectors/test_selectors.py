@@ -66,12 +66,12 @@ def record_with_lead(lead, periods=48):
 
 def test_cautious_drops_factors_only_for_a_lead_beyond_its_standard_error():
     # The lead equals its standard error √((2 + lead²/2)/48) at 0.2052.
-    assert Cautious().select(record_with_lead(0.20), None)[0] == 3
-    assert Cautious().select(record_with_lead(0.21), None)[0] == 1
+    assert Cautious(margin=1).select(record_with_lead(0.20), None)[0] == 3
+    assert Cautious(margin=1).select(record_with_lead(0.21), None)[0] == 1
     assert Cautious(margin=2).select(record_with_lead(0.21), None)[0] == 3
 
 
 def test_cautious_keeps_all_on_a_short_record_and_among_equals():
-    assert Cautious().select(record_with_lead(5, periods=11), None)[0] == 3
+    assert Cautious(margin=1).select(record_with_lead(5, periods=11), None)[0] == 3
     same = pd.DataFrame(dict.fromkeys([1, 2, 3], record_with_lead(1)[1]))
     assert Cautious(margin=0).select(same, None)[0] == 3

@@ -35,13 +35,13 @@ def test_skill_is_the_median_of_its_posterior():
         return 1 + density / (1 / least - 1 / 5)
 
     exact = brentq(lambda ratio: mass(ratio) - mass(5) / 2, least, 5)
-    assert bets.skill(12) == pytest.approx([exact], rel=0.05)
+    assert bets.skill(12, np.ones(1)) == pytest.approx([exact], rel=0.05)
 
 
 @given(st.floats(-1e3, 0), st.floats(1, 1e4))
 def test_a_bet_that_has_lost_gets_no_stake(total, count):
     bets = Bets(np.full(3, total), np.full(3, total**2 / count + count), count)
-    assert not bets.skill(12).any()
+    assert not bets.skill(12, np.ones(3) / 3).any()
     assert (bets.premium(12) > 0).all()
 
 
