@@ -3,7 +3,9 @@
 from factorsieve.arrays import Bools, Floats, Ints
 from factorsieve.contracts.component import Component, files_state
 from factorsieve.contracts.covariance import LowRankCovariance, checked_covariance
+from factorsieve.contracts.exposure import Exposure
 from factorsieve.contracts.factors import Factors, Part, is_constant
+from factorsieve.contracts.feasibility import some_portfolio, verify
 from factorsieve.contracts.forecast import Forecast
 from factorsieve.contracts.forecaster import Forecaster, Predictor
 from factorsieve.contracts.hookspecs import hookimpl
@@ -19,8 +21,18 @@ from factorsieve.contracts.kinds import (
     Selector,
     StatefulCombiner,
 )
+from factorsieve.contracts.limits import Limits, aligned
+from factorsieve.contracts.mandate import Mandate
+from factorsieve.contracts.outlook import Notes, Outlook
 from factorsieve.contracts.track_record import Issued, TrackRecord
-from factorsieve.contracts.trading import CostModel, CostRates, Inputs, Trader, TradingInputs
+from factorsieve.contracts.trading import (
+    CostModel,
+    CostRates,
+    Inputs,
+    Member,
+    Trader,
+    TradingInputs,
+)
 from factorsieve.contracts.weights import keep_largest, scale_to_gross
 from factorsieve.data.assembly import Kind, assemble_panel
 from factorsieve.data.cross_section import CrossSection
@@ -54,6 +66,7 @@ __all__ = [
     "Covariance",
     "CrossSection",
     "Ensemble",
+    "Exposure",
     "Factors",
     "FactorsieveError",
     "Floats",
@@ -67,9 +80,14 @@ __all__ = [
     "Judgement",
     "Kind",
     "League",
+    "Limits",
     "LowRankCovariance",
+    "Mandate",
+    "Member",
     "Model",
     "Need",
+    "Notes",
+    "Outlook",
     "Panel",
     "Part",
     "Period",
@@ -87,6 +105,7 @@ __all__ = [
     "Trader",
     "TradingInputs",
     "Universe",
+    "aligned",
     "assemble_panel",
     "backtest",
     "check_memory",
@@ -105,8 +124,10 @@ __all__ = [
     "scale_to_gross",
     "score",
     "simulate_market",
+    "some_portfolio",
     "suggest",
     "top_loadings",
     "usable_cores",
     "usable_memory",
+    "verify",
 ]

@@ -1,16 +1,18 @@
 """The built-in methods. Heavy libraries load when a method runs, not when it is imported."""
 
-from factorsieve_plugins.allocators.exposures import Exposure
+from factorsieve import Exposure
 from factorsieve_plugins.allocators.mean_variance import MeanVariance
 from factorsieve_plugins.allocators.min_variance import MinVariance
 from factorsieve_plugins.allocators.optimiser import Optimiser
 from factorsieve_plugins.allocators.plain import EqualWeight, ValueWeight
+from factorsieve_plugins.allocators.score import Score
 from factorsieve_plugins.allocators.sparse_tangency import SparseTangency
 from factorsieve_plugins.allocators.tangency import Tangency
 from factorsieve_plugins.combiners.mixes import EqualMix, MinVarianceMix, TangencyMix
 from factorsieve_plugins.combiners.online import ExponentialWeights, Leader
 from factorsieve_plugins.combiners.scheduled import Scheduled
 from factorsieve_plugins.combiners.stack import Stack
+from factorsieve_plugins.costs.impact import Impact
 from factorsieve_plugins.costs.proportional import Proportional
 from factorsieve_plugins.covariances.blend import Blend
 from factorsieve_plugins.covariances.factor import FactorCovariance
@@ -21,6 +23,7 @@ from factorsieve_plugins.covariances.shrinkage import (
     SampleCovariance,
     WithoutFactors,
 )
+from factorsieve_plugins.covariances.statistical import Statistical
 from factorsieve_plugins.forecasters.bootstrap import Bootstrap
 from factorsieve_plugins.forecasters.chronos.forecaster import Chronos
 from factorsieve_plugins.forecasters.covariates import Scaling, values_of
@@ -47,6 +50,8 @@ from factorsieve_plugins.selectors.adaptive import Adaptive
 from factorsieve_plugins.selectors.cautious import Cautious
 from factorsieve_plugins.selectors.fixed import All, Fixed
 from factorsieve_plugins.traders.direct import Direct
+from factorsieve_plugins.traders.optimise import Optimise
+from factorsieve_plugins.traders.rescaled import Rescaled
 
 __all__ = [
     "CAE",
@@ -69,6 +74,7 @@ __all__ = [
     "Exposure",
     "FactorCovariance",
     "Fixed",
+    "Impact",
     "Leader",
     "Levels",
     "LinearModel",
@@ -83,6 +89,7 @@ __all__ = [
     "OnDevice",
     "OnHistory",
     "OnReturns",
+    "Optimise",
     "Optimiser",
     "Pool",
     "Proportional",
@@ -90,14 +97,17 @@ __all__ = [
     "Random",
     "RandomFeatures",
     "RankAE",
+    "Rescaled",
     "SampleCovariance",
     "Scaled",
     "Scaling",
     "Scheduled",
+    "Score",
     "Series",
     "SparsePCA",
     "SparseTangency",
     "Stack",
+    "Statistical",
     "SymmetricAE",
     "Tangency",
     "TangencyMix",

@@ -49,6 +49,7 @@ def factorsieve_allocators() -> dict[str, type]:
         "tangency": built_in.Tangency,
         "min_variance": built_in.MinVariance,
         "mean_variance": built_in.MeanVariance,
+        "score": built_in.Score,
         "equal_weight": built_in.EqualWeight,
         "value_weight": built_in.ValueWeight,
     }
@@ -62,6 +63,7 @@ def factorsieve_covariances() -> dict[str, type]:
         "linear_shrinkage": built_in.LinearShrinkage,
         "nonlinear_shrinkage": built_in.NonlinearShrinkage,
         "blend": built_in.Blend,
+        "statistical": built_in.Statistical,
     }
 
 
@@ -77,12 +79,12 @@ def factorsieve_selectors() -> dict[str, type]:
 
 @hookimpl
 def factorsieve_traders() -> dict[str, type]:
-    return {"direct": built_in.Direct}
+    return {"optimise": built_in.Optimise, "direct": built_in.Direct, "rescaled": built_in.Rescaled}
 
 
 @hookimpl
 def factorsieve_cost_models() -> dict[str, type]:
-    return {"proportional": built_in.Proportional}
+    return {"proportional": built_in.Proportional, "impact": built_in.Impact}
 
 
 @hookimpl

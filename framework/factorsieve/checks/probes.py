@@ -33,7 +33,7 @@ from factorsieve.contracts.kinds import (
     Selector,
 )
 from factorsieve.contracts.labelled import finite_values, positions_of, side_by_side
-from factorsieve.contracts.trading import CostModel, CostRates, Trader, TradingInputs
+from factorsieve.contracts.trading import CostModel, CostRates, Inputs, Trader, TradingInputs
 from factorsieve.contracts.undeclared import NO_FACTORS, NO_FORECAST
 from factorsieve.data.panel import Panel
 from factorsieve.errors import PluginError
@@ -158,8 +158,8 @@ def _allocator(allocator: Allocator, scene: Scene, rng: _Rng, fast: bool) -> Ans
             targets = side_by_side([allocator.allocate(*given, order[:k]) for k in kappas], kappas)
     targets = _tradable(targets, past)
     target, holdings = targets.iloc[:, -1].copy(), targets.iloc[:, 0].copy()
-    costs = CostRates(*(pd.Series(rate, past.listed) for rate in (1e-3, 1e-3, 0.0, 0.0)))
-    inputs = TradingInputs(*given, order, past.listed, past.listed, target[:0], costs)
+    decided = Inputs(*given, order)
+    inputs = TradingInputs.of(decided, holdings, allocator.limits(None), allocator.outlook(decided))
     with _watching(target=target, holdings=holdings):
         final = allocator.rebalance(target, holdings, inputs)
     return {"targets": targets, "rebalanced weights": _tradable(side_by_side([final], [0]), past)}

@@ -12,7 +12,9 @@ from factorsieve.contracts.covariance import LowRankCovariance
 from factorsieve.contracts.factors import Factors, Part
 from factorsieve.contracts.forecast import Forecast
 from factorsieve.contracts.labelled import side_by_side
-from factorsieve.contracts.trading import TradingInputs
+from factorsieve.contracts.mandate import Mandate
+from factorsieve.contracts.outlook import Outlook
+from factorsieve.contracts.trading import Inputs, TradingInputs
 from factorsieve.data.panel import Panel
 
 Need = Part | Literal["factors", "forecast"]
@@ -92,6 +94,8 @@ class Allocator(Component):
     kind: ClassVar[str] = "allocator"
     goal: ClassVar[Literal["return", "risk", "index"]] = "return"
     """What the report judges it by: its Sharpe ratio, its low risk, or nothing, as a yardstick."""
+    keeps_mandate: ClassVar[bool] = False
+    """Its `rebalance` meets `inputs.limits`. If not, a mandate is applied to what that returns."""
 
     @abstractmethod
     def allocate(
@@ -118,6 +122,14 @@ class Allocator(Component):
         get. The result keeps that forecast's `trust`. At the first decision `previous` is None.
         """
         return forecast, None
+
+    def limits(self, mandate: Mandate | None) -> Mandate:
+        """The strategy's mandate, if it has one, with the limits among its own parameters."""
+        return (mandate or Mandate()).filled(max_positions=self.position_limit)
+
+    def outlook(self, inputs: Inputs) -> Outlook | None:
+        """The expected returns and risk behind the chosen target. Without, they are implied."""
+        return None
 
     def allocate_nested(
         self,

@@ -1,7 +1,7 @@
 """The two kinds of plugin between a target and the account: cost models and traders."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
@@ -10,6 +10,9 @@ import pandas as pd
 from factorsieve.contracts.component import Component
 from factorsieve.contracts.factors import Factors
 from factorsieve.contracts.forecast import Forecast
+from factorsieve.contracts.limits import Limits, aligned
+from factorsieve.contracts.mandate import Mandate
+from factorsieve.contracts.outlook import Notes, Outlook
 from factorsieve.data.panel import Panel
 
 Rate: TypeAlias = "float | pd.Series[float]"
@@ -54,6 +57,15 @@ class Inputs:
         return iter((self.panel, self.factors, self.forecast, self.chosen))
 
 
+class Member(NamedTuple):
+    """One member of an ensemble, once it has traded."""
+
+    share: float
+    weights: "pd.Series[float]"
+    outlook: Outlook | None
+    """Its allocator's, if all the members have one and differ in nothing but their forecasts."""
+
+
 @dataclass(frozen=True)
 class TradingInputs(Inputs):
     """What was known when the target was decided, and the terms on the date of the trades."""
@@ -66,6 +78,37 @@ class TradingInputs(Inputs):
     """The positions that cannot be traded. They stay, and count towards every limit."""
     costs: CostRates
     """The rates that the account will charge, each as a Series by `tradable` asset."""
+    limits: Limits
+    """The mandate on this date. Its first assets are those of `tradable`."""
+    notes: Notes
+    """For the trader to write in."""
+    outlook: Callable[[], Outlook | None]
+    """The allocator's expected returns and risk model, worked out when first asked for."""
+    members: tuple[Member, ...] = ()
+    """If the target is an ensemble's."""
+    has_mandate: bool = False
+    """Whether the user gave a mandate, besides any limits of the allocator's own."""
+
+    @staticmethod
+    def of(
+        inputs: Inputs,
+        holdings: "pd.Series[float]",
+        mandate: Mandate | None = None,
+        outlook: Outlook | None = None,
+        cost_bps: float = 10.0,
+    ) -> "TradingInputs":
+        """For calling a trader by hand: every listed asset can be traded, at a flat cost."""
+        assets, rate = inputs.panel.listed, cost_bps / 1e4
+        return TradingInputs(
+            **vars(inputs),
+            tradable=assets,
+            shortable=assets,
+            frozen=holdings[:0],
+            costs=CostRates(*(pd.Series(each, assets) for each in (rate, rate, 0.0, 0.0))),
+            limits=Limits.of(mandate or Mandate(), inputs.panel, assets, aligned(holdings, assets)),
+            notes=Notes(),
+            outlook=lambda: outlook,
+        )
 
 
 class Trader(Component):
@@ -79,5 +122,6 @@ class Trader(Component):
     ) -> "pd.Series[float]":
         """The weights to hold in the tradable assets, given the drifted `holdings` of them.
 
-        `target` has been scaled to the budget that frozen positions leave.
+        `target` has been scaled to the budget that frozen positions leave. With those, the
+        answer must meet `inputs.limits`.
         """

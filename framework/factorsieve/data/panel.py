@@ -149,6 +149,18 @@ class Panel:
         values = self._market.column(name)[self._market.listings(self._today)]
         return pd.Series(values, self.listed, dtype=values.dtype, name=name)
 
+    def latest(self, name: str, assets: pd.Index) -> "pd.Series[Any]":
+        """As `column`, but for any assets: each one's value when it was last listed."""
+        market = self._market
+        column, codes = market.column(name), market.names.get_indexer(assets)
+        rows, reach = np.full(len(market.names) + 1, -1), 1
+        while reach and (rows[codes[codes >= 0]] < 0).any():
+            first = market.offsets[max(self._now + 1 - reach, 0)]
+            np.maximum.at(rows, market.codes[first:], np.arange(first, len(market.codes)))
+            reach *= 4 * bool(first)
+        values = pd.Series(column[rows[codes]], assets, dtype=column.dtype, name=name)
+        return values if (known := rows[codes] >= 0).all() else values.where(known)
+
     @property
     def observed(self) -> pd.DataFrame:
         """The returns of the observed factors that came with the data, `dates` × factors."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from factorsieve.contracts.mandate import Mandate
 from factorsieve.contracts.registry import hooks
 from factorsieve.contracts.trading import Inputs
 from factorsieve.contracts.undeclared import NO_FACTORS, NO_FORECAST
@@ -21,6 +22,7 @@ from factorsieve.engine.saved_market import saved_market
 from factorsieve.engine.strategy import BENCHMARK, Ensemble
 from factorsieve.engine.trading import Desk, Order
 from factorsieve.errors import InputError, suggest
+from factorsieve.repairs import Repair
 from factorsieve.results.long_tables import joined
 from factorsieve.results.result import Result
 from factorsieve.results.storage import LATER_TABLES
@@ -78,10 +80,24 @@ class _Recombination(Plan):
             t = int(dates.searchsorted(held["date"].iloc[0]))
             codes = self.exchange.names.get_indexer(pd.Index(held["asset"]))
             positions[t] = Positions(codes, held["weight"].to_numpy())
-        caller = Caller(self.tariff.model, [member], 0, [])  # its own repairs are carried over
-        account, limit = Account(self.exchange, self.tariff), result.data["position_limits"][name]
-        desk = Desk(account, None, caller, limit)
+        # Its own repairs are carried over, and its limits were verified when it ran.
+        caller = Caller(self.settings.cost_model, [member], 0, [])
+        desk = Desk(Account(self.exchange, self.tariff), (), caller, Mandate())
+        self._mandates[member] = _saved_mandate(result, name, member, self.repairs)
         return SavedRun(desk, self._calendar(1), positions, set(np.flatnonzero(decided).tolist()))
+
+
+def _saved_mandate(result: Result, name: str, member: str, repairs: list[Repair]) -> Mandate:
+    """The limits that an ensemble inherits: those that need no data but the saved weights."""
+    saved = result.data.get("mandates", {}).get(name)
+    whole = Mandate(**saved or {"max_positions": result.data["position_limits"][name]})
+    lost = {"exposures": (), "benchmark": None, "tracking_error": None, "volatility": None}
+    if whole.exposures or whole.benchmark or whole.aim:
+        message = "exposures, benchmark and risk aim need the data, so they are not inherited"
+        repairs.append(Repair(None, member, "combine", message))
+    low, high = whole.budget
+    net = "free" if np.isinf(high) else (low, high)
+    return Mandate(**dict(whole) | lost | ({"net": net} if whole.benchmark or whole.aim else {}))
 
 
 def combine(

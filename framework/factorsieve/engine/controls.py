@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from factorsieve.contracts.factors import Factors, is_constant
-from factorsieve.engine.account import Account
 from factorsieve.engine.loop import StrategyRun
 from factorsieve.engine.strategy import Strategy
 from factorsieve.repairs import Repair
@@ -92,17 +91,12 @@ class Controls:
         return pd.DataFrame(dict(zip(CONTROL_COLUMNS, values, strict=True)))
 
     def _follower(self, label: str, **changes: Any) -> StrategyRun:
-        leader, account = self._leader, self._leader.desk.account
+        leader = self._leader
         strategy = Strategy(**dict(leader.steps.strategy) | changes)
         whose, seed = [f"{self._name} ({label} control)"], leader.steps.callers["ranker"].seed
         parts = strategy.ranker, strategy.selector, strategy.allocator, strategy.trader
         callers = {part.kind: Caller(part, whose, seed, self._repairs) for part in parts if part}
-        desk = replace(
-            leader.desk,
-            account=Account(account.exchange, account.tariff),
-            caller=callers.get("trader", callers["allocator"]),
-            orders={},
-        )
+        desk = leader.desk.like(callers.get("trader", callers["allocator"]))
         steps = replace(leader.steps, strategy=strategy, callers=callers)
         return replace(leader, steps=steps, desk=desk, decided={})
 

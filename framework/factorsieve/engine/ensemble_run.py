@@ -8,10 +8,11 @@ import pandas as pd
 
 from factorsieve.arrays import Floats
 from factorsieve.contracts.answers import checked_mix
-from factorsieve.contracts.trading import Inputs
+from factorsieve.contracts.outlook import Outlook
+from factorsieve.contracts.trading import Inputs, Member
 from factorsieve.contracts.undeclared import NO_FACTORS, NO_FORECAST
-from factorsieve.contracts.weights import keep_largest, scale_to_gross
 from factorsieve.data.timeline import Calendar
+from factorsieve.data.universe import Universe
 from factorsieve.engine.exchange import Positions
 from factorsieve.engine.loop import Run
 from factorsieve.engine.record import Record
@@ -32,6 +33,8 @@ class EnsembleRun:
     """Its members, but for the benchmark."""
     calendar: Calendar
     """That of the member which decides most often."""
+    universe: Universe | None
+    """Its members', if they share one."""
     delay: int
     decided: dict[int, int] = field(default_factory=dict)
     answers: dict[str, object] = field(default_factory=dict)
@@ -51,7 +54,7 @@ class EnsembleRun:
             self.decided[t], self.shares[t] = 0, self._combine(t)
             self.answers = {self.caller.label: self.shares[t]}
         if (shares := self.shares.get(t - self.delay)) is not None:
-            self.desk.orders[t] = Order(self._netted(shares), self._inputs(t - self.delay))
+            self.desk.orders[t] = self._order(shares, t - self.delay)
         self._accrue(t)
 
     def _combine(self, t: int) -> Floats:
@@ -67,24 +70,24 @@ class EnsembleRun:
                 shares[solvent], self._state = checked_mix(answer, returns.columns)
         return shares
 
-    def _netted(self, shares: Floats) -> Positions:
-        """The members' positions, weighted, netted and limited."""
+    def _order(self, shares: Floats, t: int) -> Order:
+        """The members' positions, weighted and netted, with what was known on date t."""
         exchange, held = self.desk.account.exchange, [self._positions(m) for m in self.members]
         codes = np.concatenate([each.codes for each in held])
         weights = np.concatenate([s * each.weights for s, each in zip(shares, held, strict=True)])
-        netted = Positions.netted(codes, weights)
-        if self.desk.position_limit is None:
-            return netted
-        # The benchmark keeps its share, and takes one of the places.
-        stocks = netted.codes != exchange.benchmark
-        kept = keep_largest(netted.weights[stocks], self.desk.position_limit - int((~stocks).sum()))
-        gross = np.abs(weights[codes != exchange.benchmark]).sum()
-        netted.weights[stocks] = scale_to_gross(kept, gross)
-        return Positions.netted(*netted)
+        parts = zip(shares.tolist(), map(exchange.labelled, held), self._outlooks(), strict=True)
+        past = self.calendar.panel._cut(self.calendar.latest(t), None, self.universe)
+        inputs = Inputs(past, NO_FACTORS, NO_FORECAST, pd.Index([], dtype=object))
+        return Order(Positions.netted(codes, weights), inputs, tuple(Member(*p) for p in parts))
 
-    def _inputs(self, t: int) -> Inputs:
-        past = self.calendar.panel._cut(self.calendar.latest(t), None, None)
-        return Inputs(past, NO_FACTORS, NO_FORECAST, pd.Index([], dtype=object))
+    def _outlooks(self) -> list[Outlook | None]:
+        """The members' outlooks, where one mandate turns each of them into its holdings."""
+        desks = [self.runs[member].desk for member in self.members if member != BENCHMARK]
+        alike = len(desks) == len(self.members) and all(
+            desk.stated and desk.stated.risk_aversion is None and desk.mandate == desks[0].mandate
+            for desk in desks
+        )
+        return [desk.stated for desk in desks] if alike else [None] * len(self.members)
 
     def _positions(self, member: str) -> Positions:
         if member == BENCHMARK:

@@ -12,18 +12,20 @@ import numpy as np
 from factorsieve.arrays import Floats
 from factorsieve.contracts.component import Component, components_in
 from factorsieve.contracts.kinds import Generator, Schedule
+from factorsieve.contracts.mandate import Mandate
 from factorsieve.contracts.parameters import Contents
 from factorsieve.data.panel import Panel
 from factorsieve.data.timeline import Calendar, Every, Timeline
+from factorsieve.data.universe import Universe
 from factorsieve.engine.account import Account
 from factorsieve.engine.backtest_settings import Backtest
+from factorsieve.engine.desks import ensemble_desk, strategy_desk
 from factorsieve.engine.ensemble_run import EnsembleRun
 from factorsieve.engine.exchange import Exchange
 from factorsieve.engine.loop import Run, StrategyRun, walk_forward
 from factorsieve.engine.steps import Steps
 from factorsieve.engine.strategy import BENCHMARK, Ensemble, Strategy
 from factorsieve.engine.tariff import Tariff
-from factorsieve.engine.trading import Desk
 from factorsieve.errors import InputError, suggest
 from factorsieve.repairs import Repair, record_repair
 from factorsieve.work.cache import Cache
@@ -64,6 +66,9 @@ class Plan:
         self.ensemble_runs: dict[str, EnsembleRun] = {}
         self.feeds: dict[tuple[object, ...], FactorFeed] = {}
         self._calendars: dict[Every, Calendar] = {}
+        self._universes: dict[str, Universe | None] = {}
+        self._mandates: dict[str, Mandate] = {}
+        """Those of saved runs, whose own desks have none."""
         self._add_runs()
         if self.market.benchmark is not None:
             self._require("benchmark", self.market.benchmark, self.times[0] + 1)
@@ -142,7 +147,7 @@ class Plan:
         return self._calendars[every]
 
     def _strategy_run(self, name: str, strategy: Strategy) -> StrategyRun:
-        generator, allocator, settings = strategy.generator, strategy.allocator, self.settings
+        generator, settings = strategy.generator, self.settings
         calendar = self._calendar(strategy.rebalance_every or settings.rebalance_every)
         timeline = self._timeline(strategy, calendar)
         callers = {p.kind: self._caller(p, name, strategy.seed) for p in strategy.components}
@@ -155,12 +160,12 @@ class Plan:
         steps = Steps(
             strategy, self.exchange.on(calendar.panel._market), callers, factors, forecasts
         )
-        desk = Desk(
-            Account(self.exchange, self.tariff),
-            strategy.trader or (allocator if allocator.minds_holdings else None),
-            callers.get("trader", callers["allocator"]),
-            allocator.position_limit,
-        )
+        caller = callers.get("trader", callers["allocator"])
+        past = timeline.past(calendar.panel, timeline.decisions[0])
+        with caller.on(past.date):
+            desk = strategy_desk(strategy, Account(self.exchange, self.tariff), caller)
+            desk.mandate.check(past)
+        self._universes[name] = timeline.universe
         return StrategyRun(steps, desk, calendar, timeline, settings.delay)
 
     def _timeline(self, strategy: Strategy, calendar: Calendar) -> Timeline:
@@ -229,20 +234,22 @@ class Plan:
                 "Give read_panel a benchmark."
             )
         members = {member: self.runs[member] for member in ensemble.members if member != BENCHMARK}
-        limit = ensemble.max_positions
-        if limit == "members":
-            limits = [run.desk.position_limit or 0 for run in members.values()]
-            limit = max(limits) if limits and all(limits) else None
         callers = {part.kind: self._caller(part, name) for part in ensemble.components}
         for part in ensemble.components:
             with callers[part.kind].on(self.market.dates[self.times[0]]):
                 _check_all(part, self.panel._cut(self.times[0], None, None))
         caller = callers["combiner"]
         account = Account(self.exchange, self.tariff)
-        desk = Desk(account, ensemble.trader, callers.get("trader", caller), limit)
+        universes = [self._universes.get(member) for member in members]
+        alike = universes and universes.count(universes[0]) == len(universes)
+        universe = self._universes[name] = universes[0] if alike else self.settings.universe
+        mandates = [self._mandates.get(each, run.desk.mandate) for each, run in members.items()]
+        with caller.on(self.market.dates[self.times[0]]):
+            desk = ensemble_desk(ensemble, mandates, account, callers.get("trader", caller))
+            desk.mandate.check(self.panel._cut(self.times[0], None, universe))
         calendars = [run.calendar for run in members.values()] or [self._calendar(1)]
         busiest = max(calendars, key=lambda calendar: len(calendar.decisions))
-        return EnsembleRun(ensemble, desk, caller, members, busiest, self.settings.delay)
+        return EnsembleRun(ensemble, desk, caller, members, busiest, universe, self.settings.delay)
 
     def _caller(self, component: Component, name: str, seed: int | None = None) -> Caller:
         return Caller(component, [name], self.settings.seed if seed is None else seed, self.repairs)

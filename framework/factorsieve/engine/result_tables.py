@@ -17,6 +17,7 @@ from factorsieve.contracts.registry import installed
 from factorsieve.data.market import Market
 from factorsieve.engine.account_tables import account_tables
 from factorsieve.engine.controls import Controls, selects
+from factorsieve.engine.desk_tables import desk_tables
 from factorsieve.engine.explanation import Explanation
 from factorsieve.engine.exposure_tables import exposure_tables
 from factorsieve.engine.factor_attribution import FactorAttribution
@@ -88,6 +89,7 @@ def collect(
     return Result(
         **account_tables(plan.exchange, runs, times, brief),
         **exposure_tables(plan.panel, plan.settings.universe, books, times, by_factor),
+        **desk_tables(plan.exchange, runs, times, brief),
         kappa=pd.DataFrame(
             kappa.ffill().to_numpy(int), market.dates[decided], pd.Index(list(records), dtype=str)
         ),
@@ -114,7 +116,11 @@ def collect(
             "frequency": market.frequency.name,
             "periods_per_year": _periods_per_year(market, times),
             "live": plan.is_live,
-            "position_limits": {name: run.desk.position_limit for name, run in runs.items()},
+            "position_limits": {n: run.desk.mandate.max_positions for n, run in runs.items()},
+            "mandates": {
+                name: run.desk.mandate.model_dump(mode="json", exclude_defaults=True)
+                for name, run in runs.items()
+            },
             "goals": {name: run.steps.strategy.allocator.goal for name, run in strategies.items()},
             "selecting": [name for name, run in strategies.items() if selects(run.steps.strategy)],
             "factor_kinds": {

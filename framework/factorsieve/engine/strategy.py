@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from factorsieve.contracts.component import Component
 from factorsieve.contracts.forecaster import Forecaster
 from factorsieve.contracts.kinds import Allocator, Combiner, Generator, Ranker, Selector
+from factorsieve.contracts.mandate import Mandate
 from factorsieve.contracts.trading import Trader
 from factorsieve.data.timeline import Every
 from factorsieve.data.universe import Universe
@@ -48,7 +49,9 @@ class Strategy(Settings):
     ranker: Ranker = _default("ranker")
     selector: Selector = _default("selector")
     trader: Trader | None = None
-    """How it moves towards its target. By default, as the allocator does."""
+    """How it moves towards its target. By default, as the allocator does, within the mandate."""
+    mandate: Mandate | None = None
+    """Limits on its holdings, and the risk to aim for."""
     window: Window | None = None
     refit_every: PositiveInt | None = None
     rebalance_every: Every | None = None
@@ -99,12 +102,11 @@ class Ensemble(Settings):
     before_costs: bool = False
     """The combiner sees the members' returns before costs, as in the paper, and not after."""
     trader: Trader | None = None
-    """How it moves towards its members' net holdings. By default it goes all the way."""
+    """How it moves towards its members' net holdings. By default `optimise`, if it has limits."""
+    mandate: Mandate | None = None
+    """Its limits. For any that it leaves out, it has the loosest of its members'."""
     max_positions: PositiveInt | Literal["members"] | None = "members"
-    """Keep this many positions after netting, scaled to the members' average gross exposure.
-
-    By default it is the members' largest limit, or none if one of them has none.
-    """
+    """Short for the mandate's. None lifts the limit that it would inherit."""
 
     @model_validator(mode="after")
     def _members_differ(self) -> Self:

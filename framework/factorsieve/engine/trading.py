@@ -1,17 +1,26 @@
 """The desk, which takes a strategy's or an ensemble's target through its trader to its account."""
 
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from factorsieve.arrays import Floats, Ints
+from factorsieve.contracts.feasibility import verify
 from factorsieve.contracts.kinds import Allocator
 from factorsieve.contracts.labelled import finite_values
-from factorsieve.contracts.trading import CostRates, Inputs, Trader, TradingInputs
+from factorsieve.contracts.limits import Limits
+from factorsieve.contracts.mandate import Mandate
+from factorsieve.contracts.outlook import Notes, Outlook
+from factorsieve.contracts.trading import CostRates, Inputs, Member, Trader, TradingInputs
 from factorsieve.contracts.weights import keep_largest
 from factorsieve.engine.account import Account
-from factorsieve.engine.exchange import Positions
+from factorsieve.engine.exchange import CASH, Positions
+from factorsieve.engine.tariff import Tariff
+from factorsieve.errors import PluginError
 from factorsieve.repairs import record_repair
 from factorsieve.work.calls import Caller, recording
 
@@ -21,18 +30,55 @@ class Order(NamedTuple):
 
     target: Positions
     inputs: Inputs
+    members: tuple[Member, ...] = ()
+
+
+class Expectation(NamedTuple):
+    """What the trader expected on one date."""
+
+    assets: pd.Index
+    returns: Floats
+    risk: float | None
+    active_risk: float | None
 
 
 @dataclass
 class Desk:
-    """Works each order on the date that it is due. Without a trader it goes to the target."""
+    """Works each order on the date that it is due, and verifies the mandate after every trade."""
 
     account: Account
-    trader: Trader | Allocator | None
+    traders: tuple[Trader | Allocator, ...]
+    """Each is handed the answer of the one before. Without any, the desk goes to the target."""
     caller: Caller
-    position_limit: int | None
+    mandate: Mandate
+    """The user's limits, with the allocator's or the members'."""
+    given: Mandate | None = None
+    """The user's alone."""
+    allocator: Allocator | None = None
+    keeps_history: bool = True
     orders: dict[int, Order | None] = field(default_factory=dict)
     """By the date on which they are due. None is a decision to keep what is held."""
+    limits: Limits | None = None
+    """Those of the latest trade."""
+    notes: Notes = field(default_factory=Notes)
+    """The trader's, from the latest trade."""
+    stated: Outlook | None = None
+    """The allocator's latest outlook, if the trader asked for it."""
+    expectations: dict[int, Expectation] = field(default_factory=dict)
+    benchmark: "Desk | None" = None
+    """Holds the mandate's benchmark under the same rules, at no cost."""
+
+    def __post_init__(self) -> None:
+        if self.mandate.benchmark and self.keeps_history and not self.benchmark:
+            caller, paid = copy(self.caller), self.account.tariff
+            caller.repairs = []
+            account = Account(self.account.exchange, Tariff(None, None, paid.panel, caller))
+            self.benchmark = Desk(account, (), caller, Mandate())
+
+    def like(self, caller: Caller, tariff: Tariff | None = None) -> "Desk":
+        """A new desk under the same mandate, which starts from cash and keeps no history."""
+        account = Account(self.account.exchange, tariff or self.account.tariff)
+        return Desk(account, self.traders, caller, self.mandate, self.given, self.allocator, False)
 
     def work(self, t: int) -> None:
         """Trade on date t if an order is due, and book the period that follows."""
@@ -44,14 +90,32 @@ class Desk:
             self.account.book(t, wanted)
         if order and not exchange.pays_after(t):
             self.orders.setdefault(t + 1, order)
+        if order and self.keeps_history and (outlook := self.notes.outlook):
+            expected = outlook.expected_returns
+            self.expectations[t] = Expectation(
+                expected.index,
+                expected.to_numpy(np.float32),
+                self.notes.risk,
+                self.notes.active_risk,
+            )
+        if self.benchmark:
+            if order:
+                weights = self.mandate.benchmark_weights(order.inputs.panel)
+                self.benchmark.orders[t] = Order(self._positions(t, weights), order.inputs)
+            self.benchmark.work(t)
+            self.benchmark.caller.repairs.clear()
+            bookings = self.benchmark.account.bookings
+            bookings[-1] = bookings[-1]._replace(positions=CASH, asset_returns=CASH.weights)
 
     def wanted(self, t: int, order: Order) -> Positions:
         """The weights to hold after date t in the assets that can be traded on it."""
         exchange, holdings = self.account.exchange, self.account.holdings
+        self.notes, self.stated = Notes(self.notes.state), None
         if self.account.ruined:
             return holdings
         frozen = holdings.where(exchange.is_frozen(t, holdings.codes))
-        places = self.position_limit and max(self.position_limit - len(frozen.codes), 0)
+        limit = self.mandate.max_positions
+        places = limit and max(limit - len(frozen.codes), 0)
         quoted = exchange.quoted[t, order.target.codes]
         with self.caller.on(exchange.market.dates[t]):
             unfilled = np.setdiff1d(order.target.codes[~quoted], frozen.codes, assume_unique=True)
@@ -60,36 +124,81 @@ class Desk:
             )
             wanted = order.target.where(quoted)
             if len(frozen.codes):
-                wanted = _beside(frozen, order.target, wanted, None if self.trader else places)
-            if self.trader:
-                held = holdings.where(exchange.quoted[t, holdings.codes])
-                answer = self.trader.rebalance(
-                    exchange.labelled(wanted),
-                    exchange.labelled(held),
-                    self._inputs(t, order.inputs, frozen),
-                )
-                weights = finite_values(answer, pd.Series, "the rebalanced weights")
-                codes = exchange.codes_of(t, answer.index, weights[:, None])
-                wanted = Positions.netted(codes, weights)
-            if places is not None and len(wanted.codes) > places:
+                wanted = _beside(frozen, order.target, wanted, None if self.traders else places)
+            codes, limits = self._limits(t, order, frozen)
+            if self.traders:
+                inputs = self._inputs(t, order, frozen, limits)
+                held = exchange.labelled(holdings.where(exchange.quoted[t, holdings.codes]))
+                for trader in self.traders:
+                    answer = trader.rebalance(exchange.labelled(wanted), held, inputs)
+                    wanted = self._positions(t, answer)
+            # A limit that the user set is verified. An allocator's own is met by cutting.
+            own = not (self.given and self.given.max_positions)
+            if own and places is not None and len(wanted.codes) > places:
                 record_repair("the smallest positions were dropped to meet the position limit")
-                return Positions.netted(wanted.codes, keep_largest(wanted.weights, places))
+                wanted = Positions.netted(wanted.codes, keep_largest(wanted.weights, places))
+            final = np.where(limits.frozen, limits.held, self._dense(wanted)[codes])
+            if not self.given:
+                # The account refuses these sales, whatever a plugin asked for.
+                barred = limits.lower > self.mandate.bounds[0]
+                limits = replace(limits, lower=np.where(barred, -np.inf, limits.lower))
+            verify(limits, final)
         return wanted
 
-    def _inputs(self, t: int, decided: Inputs, frozen: Positions) -> TradingInputs:
-        exchange, market = self.account.exchange, self.account.exchange.market
-        rows = slice(*market.offsets[t : t + 2])
-        tradable = market.names[market.codes[rows]]
+    def _positions(self, t: int, answer: "pd.Series[float]") -> Positions:
+        weights = finite_values(answer, pd.Series, "the rebalanced weights")
+        codes = self.account.exchange.codes_of(t, answer.index, weights[:, None])
+        return Positions.netted(codes, weights)
+
+    def _dense(self, positions: Positions) -> Floats:
+        weights = np.zeros(len(self.account.exchange.names))
+        weights[positions.codes] = positions.weights
+        return weights
+
+    def _limits(self, t: int, order: Order, frozen: Positions) -> tuple[Ints, Limits]:
+        """For the listed assets, the frozen ones, and the index if an ensemble holds it."""
+        exchange, holdings = self.account.exchange, self.account.holdings
+        rows = slice(*exchange.market.offsets[t : t + 2])
+        listed = exchange.market.codes[rows]
+        index = [exchange.benchmark] * any(
+            exchange.benchmark in each.codes[-1:] for each in (order.target, holdings)
+        )
+        codes = np.concatenate([listed, frozen.codes, np.array(index, dtype=np.intp)])
+        is_frozen, shortable = np.zeros(len(codes), dtype=bool), np.ones(len(codes), dtype=bool)
+        is_frozen[len(listed) : len(listed) + len(frozen.codes)] = True
+        shortable[: len(listed)] = exchange.market.shortable[rows]
+        assets, held = exchange.names[codes], self._dense(holdings)[codes]
+        self.limits = Limits.of(
+            self.mandate, order.inputs.panel, assets, held, is_frozen, shortable
+        )
+        return codes, self.limits
+
+    def _inputs(self, t: int, order: Order, frozen: Positions, limits: Limits) -> TradingInputs:
+        exchange, decided = self.account.exchange, order.inputs
+        shortable = exchange.market.shortable[slice(*exchange.market.offsets[t : t + 2])]
+        tradable = limits.assets[: len(shortable)]
         rates = (pd.Series(row, tradable, copy=False) for row in self.account.tariff.rates(t))
+
+        @cache
+        def outlook() -> Outlook | None:
+            self.stated = answer = self.allocator.outlook(decided) if self.allocator else None
+            if not isinstance(answer, Outlook | None):
+                raise PluginError(f"outlook must give an Outlook or None, not {answer!r}.")
+            if answer:
+                finite_values(answer.expected_returns, pd.Series, "the expected returns")
+            return answer
+
         return TradingInputs(
-            decided.panel,
-            decided.factors,
-            decided.forecast,
-            decided.chosen,
+            **vars(decided),
             tradable=tradable,
-            shortable=tradable[market.shortable[rows]],
+            shortable=tradable if shortable.all() else tradable[shortable],
             frozen=exchange.labelled(frozen),
             costs=CostRates(*rates),
+            limits=limits,
+            notes=self.notes,
+            outlook=outlook,
+            members=order.members,
+            has_mandate=self.given is not None,
         )
 
 

@@ -37,6 +37,11 @@ def performance(
         market = (benchmark - risk_free).loc[returns.index].to_numpy(float)
         (alpha, beta), _ = regress(excess, market[:, None])
         metrics |= {"beta": beta, "alpha": alpha * periods_per_year}
+        metrics |= {
+            "active_return": (excess - market).mean() * periods_per_year,
+            "tracking_error": _deviation(excess - market) * root,
+            "information_ratio": sharpe(excess - market, periods_per_year),
+        }
     return {name: float(value) for name, value in metrics.items()}
 
 

@@ -52,6 +52,14 @@ class Result(Tables):
     quotes: pd.DataFrame
     """The data that the accounts used: by `date` and `asset`, whether it was `tradable`, `halted`
     or `delisted`, and the `return` up to that date."""
+    expected_returns: pd.DataFrame
+    """By `date` of a trade, `strategy` and `asset`: the excess return that the trader `expected`
+    up to the next decision."""
+    forecast_risk: pd.DataFrame
+    """By `date` of a trade and `strategy`: the yearly `volatility` and `tracking_error` that the
+    trader forecast for the holdings."""
+    benchmark_returns: pd.DataFrame
+    """By `date`, the `return` of each `strategy`'s own benchmark, where its mandate has one."""
     records: pd.DataFrame
     """What each κ's target earned: `date`, `strategy`, `kappa`, excess `return` before costs."""
     trusts: pd.DataFrame
@@ -102,9 +110,9 @@ class Result(Tables):
         Where any wealth was `frozen` or earned an `assumed` return, their mean shares follow.
         """
         returns = self.between(start, end, gross=gross)
-        risk_free, benchmark = self.market["risk_free"], self.market.get("benchmark")
+        risk_free, per_year = self.market["risk_free"], self.periods_per_year
         rows = [
-            metrics.performance(returns[name], self.periods_per_year, risk_free, benchmark)
+            metrics.performance(returns[name], per_year, risk_free, self.benchmark_of(name))
             | {"turnover": self.turnover[name].loc[returns.index].mean()}
             for name in returns
         ]
@@ -113,6 +121,13 @@ class Result(Tables):
         table = pd.DataFrame(rows, returns.columns.rename("strategy"))
         table = table.join(shares) if (shares > 0).any(axis=None) else table
         return with_plugin_metrics(table, returns, self)
+
+    def benchmark_of(self, name: str) -> "pd.Series[float] | None":
+        """The returns that a strategy is judged against: its mandate's benchmark, or the data's."""
+        own = self.benchmark_returns[self.benchmark_returns["strategy"] == name]
+        if own.empty:
+            return self.market.get("benchmark")
+        return pd.Series(own["return"].to_numpy(float), pd.DatetimeIndex(own["date"]))
 
     def cautions(self) -> list[str]:
         """A sentence for each reason to doubt the returns: assumed, wild or too good to be true."""

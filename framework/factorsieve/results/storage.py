@@ -39,6 +39,13 @@ class Stored(NamedTuple):
 
 
 LATER_TABLES = {
+    "expected_returns": Stored(
+        "expected_returns.parquet", ["date", "strategy", "asset", "expected"]
+    ),
+    "forecast_risk": Stored(
+        "forecast_risk.parquet", ["date", "strategy", "volatility", "tracking_error"]
+    ),
+    "benchmark_returns": Stored("benchmark_returns.parquet", ["date", "strategy", "return"]),
     "drift": Stored("drift.parquet", ["date", "strategy", "asset", "weight", "return"]),
     "last_holdings": Stored("last_holdings.parquet", ["strategy", "asset", "weight"]),
     "calendar": Stored("calendar.parquet", ["date", "strategy", "decided", "traded"]),

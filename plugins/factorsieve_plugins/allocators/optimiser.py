@@ -2,32 +2,35 @@
 
 from abc import abstractmethod
 from contextvars import Context
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat, model_validator
 
 from factorsieve import (
-    Allocator,
     Covariance,
+    Exposure,
     Factors,
     Floats,
     Forecast,
-    InputError,
     Inputs,
+    Limits,
+    Mandate,
     Need,
+    Outlook,
     Panel,
-    record_repair,
+    TradingInputs,
+    aligned,
+    verify,
 )
-from factorsieve_plugins.allocators.exposures import Exposure
+from factorsieve_plugins.allocators.optimised import Optimised
+from factorsieve_plugins.solvers.mandated import FactorRisk, Mandated
 from factorsieve_plugins.solvers.risk import Risk
-
-if TYPE_CHECKING:
-    from factorsieve_plugins.solvers.convex import Problem
+from factorsieve_plugins.traders.optimise import Optimise
 
 
-class Optimiser(Allocator):
+class Optimiser(Optimised):
     """Maximises μᵀw − ½·risk_aversion·wᵀΣw − trading costs, under constraints."""
 
     covariance: Covariance
@@ -46,15 +49,14 @@ class Optimiser(Allocator):
     """Limits on sectors or characteristics, such as `[{column = "sector", max = 0.25}]`."""
     max_turnover: float | None = Field(default=None, ge=0)
     """The most Σ|trade| on a date. It gives way to the first purchase and to forced trades."""
-    cost_bps: float = Field(default=0.0, ge=0)
-    """The cost that the optimiser weighs against a trade. The backtest charges its own."""
+    cost_bps: float | None = Field(default=None, ge=0)
+    """A flat cost to weigh against one period's gain. By default none, but under a mandate."""
     risk_aversion: PositiveFloat = 10.0
     """The price of variance, against expected return and trading costs."""
 
     @model_validator(mode="after")
-    def _long_only_invests(self) -> Self:
-        if self.long_only and self.net is not None and self.net <= 0:
-            raise InputError(f"long_only needs a positive 'net', not {self.net}.")
+    def _limits_agree(self) -> Self:
+        self.limits(None)
         return self
 
     @abstractmethod
@@ -65,63 +67,60 @@ class Optimiser(Allocator):
     def needs(self) -> frozenset[Need]:
         return self.covariance.needs
 
-    @property
-    def minds_holdings(self) -> bool:
-        overridden = type(self).rebalance is not Optimiser.rebalance
-        return overridden or self.max_turnover is not None or bool(self.cost_bps)
+    def limits(self, mandate: Mandate | None) -> Mandate:
+        return (mandate or Mandate()).filled(
+            long_only=self.long_only,
+            net="free" if self.net is None else self.net,
+            gross=self.max_gross,
+            max_weight=self.max_weight,
+            # Its own `max_weight` bounds only long positions.
+            min_weight="free" if self._caps_longs_only(mandate) else self.min_weight,
+            max_turnover=self.max_turnover,
+            exposures=tuple(each.model_copy(update={"active": False}) for each in self.exposures)
+            if mandate and mandate.benchmark
+            else self.exposures,
+            max_positions=self.position_limit,
+        )
 
     def check(self, panel: Panel) -> None:
         self.covariance.check(panel)
-        for exposure in self.exposures:
-            panel.column(exposure.column)
 
     def allocate(
         self, panel: Panel, factors: Factors, forecast: Forecast, chosen: pd.Index
     ) -> "pd.Series[float]":
-        inputs = Inputs(panel, factors, forecast, chosen)
-        risk, means = self._estimates(inputs)
-        if self.exposures or {self.max_gross, self.min_weight, self.max_weight} != {None}:
-            return self._solve(self._problem(panel, risk, means), risk.assets)
-        return pd.Series(risk.optimum(means, self.long_only, self.net), risk.assets, copy=False)
+        risk, means = self._estimates(Inputs(panel, factors, forecast, chosen))
+        means = means / self.risk_aversion
+        if not self.exposures and {self.max_gross, self.min_weight, self.max_weight} == {None}:
+            return pd.Series(risk.optimum(means, self.long_only, self.net), risk.assets, copy=False)
+        # The desk records the repairs of the limits. An empty context records none.
+        limits = Context().run(Limits.of, self.limits(None), panel, risk.assets)
+        parts, free = FactorRisk(*risk.low_rank()), np.zeros((4, len(means)))
+        problem = Mandated(limits, parts, means, free[0], free, limits.lower, limits.upper)
+        weights = problem.solve(1.0).weights
+        verify(limits, weights)
+        return pd.Series(weights, risk.assets)
+
+    def outlook(self, inputs: Inputs) -> Outlook:
+        # `allocate` has recorded the repairs of this step.
+        risk, means = Context().run(self._estimates, inputs)
+        return Outlook(pd.Series(means, risk.assets), risk.labelled(), self.risk_aversion)
 
     def rebalance(
-        self, target: "pd.Series[float]", holdings: "pd.Series[float]", inputs: Inputs
+        self, target: "pd.Series[float]", holdings: "pd.Series[float]", inputs: TradingInputs
     ) -> "pd.Series[float]":
-        limit = self.max_turnover
-        if limit is not None and holdings.empty:
-            record_repair("a purchase from cash was not held to max_turnover")
-            limit = None
-        if limit is None and not self.cost_bps:
+        if inputs.has_mandate or self.cost_bps:
+            return super().rebalance(target, holdings, inputs)
+        limits = inputs.limits
+        wanted = np.where(limits.frozen, limits.held, aligned(target, limits.assets))
+        if self.max_turnover is None and not limits.broken(wanted):
             return target
-        # `allocate` has recorded the repairs of these steps. An empty context records none.
-        risk, means = Context().run(self._estimates, inputs)
-        problem = Context().run(self._problem, inputs.panel, risk, means)
-        if limit is not None:
-            limit -= float(holdings[~holdings.index.isin(risk.assets)].abs().sum())
-        held = holdings.reindex(risk.assets, fill_value=0.0).to_numpy()
-        problem.trade_from(held, self.cost_bps / 1e4 / self.risk_aversion, limit)
-        return self._solve(problem, risk.assets)
+        return Optimise(cost_bps=0).rebalance(target, holdings, inputs)
+
+    def _caps_longs_only(self, mandate: Mandate | None) -> bool:
+        overruled = mandate is not None and mandate.max_weight is not None
+        return self.max_weight is not None and self.min_weight is None and not overruled
 
     def _estimates(self, inputs: Inputs) -> tuple[Risk, Floats]:
-        """Σ, and μ over the risk aversion."""
+        """Σ and μ."""
         risk = Risk.of(self.covariance.estimate(inputs.panel, inputs.factors, inputs.chosen))
-        return risk, self.expected_returns(inputs, risk.assets) / self.risk_aversion
-
-    def _problem(self, panel: Panel, risk: Risk, means: Floats) -> "Problem":
-        from factorsieve_plugins.solvers.convex import Problem
-
-        problem = Problem(risk, means)
-        weights = problem.weights
-        problem.bound(f"net = {self.net}", np.ones(len(means)) @ weights, self.net, self.net)
-        problem.bound("long_only", weights, 0.0 if self.long_only else None, None)
-        problem.bound(f"min_weight = {self.min_weight}", weights, self.min_weight, None)
-        problem.bound(f"max_weight = {self.max_weight}", weights, None, self.max_weight)
-        problem.bound_gross(f"max_gross = {self.max_gross}", self.max_gross)
-        for exposure in self.exposures:
-            values = exposure.rows(panel, risk.assets) @ weights
-            problem.bound(str(exposure), values, exposure.min, exposure.max)
-        return problem
-
-    def _solve(self, problem: "Problem", assets: pd.Index) -> "pd.Series[float]":
-        weights = pd.Series(problem.solve(), assets).clip(self.min_weight, self.max_weight)
-        return weights.clip(lower=0.0) if self.long_only else weights
+        return risk, self.expected_returns(inputs, risk.assets)

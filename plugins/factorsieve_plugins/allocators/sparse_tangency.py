@@ -5,28 +5,35 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.linalg import matrix_rank
 from pydantic import Field, NonNegativeFloat
 
-from factorsieve import Factors, Floats, Forecast, Panel, TradingInputs, scale_to_gross
+from factorsieve import (
+    Factors,
+    Floats,
+    Forecast,
+    Inputs,
+    LowRankCovariance,
+    Outlook,
+    Panel,
+    scale_to_gross,
+)
+from factorsieve_plugins.allocators.optimised import Optimised
 from factorsieve_plugins.allocators.tangency import OnTangency
+from factorsieve_plugins.covariances.statistical import own_variances, recent_returns
 from factorsieve_plugins.solvers.invertible import whitening
-from factorsieve_plugins.solvers.sparse import Book, sparse_optimum
 from factorsieve_plugins.trust.weighing import Standing, weighed
 
-# An asset's own variance: in years, its half-life, its reach, and the weight of the median's.
-_HALF_LIFE, _REACH, _PRIOR = 1, 5, 0.5
 # A few hundred names leave more unexplained risk than their own variances add up to.
 _SPECIFIC_MULTIPLE = 2
 
 
-class SparseTangency(OnTangency):
+class SparseTangency(Optimised, OnTangency):
     """Tangency on forecasts as far as they are trusted, with positions chosen by optimisation."""
 
     trust: NonNegativeFloat | Literal["earned"] = "earned"
     """By default the centre and the spread each count as far as their record justifies. A number
     τ fixes it: a forecast as uncertain as its factor moves the mean τ/(1 + τ) of the way."""
-    cost_bps: float = Field(default=10.0, ge=0)
-    """The cost that a trade must earn back in one period. The backtest charges its own."""
     residual_power: float = Field(default=0.5, ge=0, le=1)
     """How far an asset's own variance counts against it, from not at all to in full."""
 
@@ -47,44 +54,32 @@ class SparseTangency(OnTangency):
     def targets(self, weights: Floats) -> Floats:
         return scale_to_gross(weights, self.gross)
 
-    def rebalance(
-        self, target: "pd.Series[float]", holdings: "pd.Series[float]", inputs: TradingInputs
-    ) -> "pd.Series[float]":
-        panel, factors, forecast, chosen = inputs
+    def outlook(self, inputs: Inputs) -> Outlook | None:
+        panel, factors = inputs.panel, inputs.factors
         # `allocate` has recorded the repairs of this step. An empty context records none.
-        unscaled = Context().run(self.tangencies, panel, factors, forecast, chosen, [len(chosen)])
-        portfolios = factors.portfolios.reindex(unscaled.index)
-        traded = portfolios.to_numpy().any(axis=1) & portfolios.index.isin(panel.listed)
-        assets, ideal = portfolios.index[traded], unscaled.to_numpy()[traded, 0]
-        if not ideal.any():
-            return target
-        variances = own_variances(panel.returns_of(assets).to_numpy(), panel.frequency.per_year)
-        typical = float(np.median(variances))
-        root = common_root(portfolios.to_numpy()[traded], factors.returns.to_numpy(), typical)
-        book = Book(
-            # The expected returns under which `ideal` is the best portfolio.
-            alpha=root @ (ideal @ root) + typical * ideal,
-            root=root,
-            specific=_SPECIFIC_MULTIPLE * typical * (variances / typical) ** self.residual_power,
-            held=holdings.reindex(assets, fill_value=0.0).to_numpy(),
+        unscaled = Context().run(
+            self.tangencies, panel, factors, inputs.forecast, inputs.chosen, [len(inputs.chosen)]
         )
-        limit = max((self.max_positions or len(panel.listed)) - len(inputs.frozen), 1)
-        gross = max(self.gross - inputs.frozen.abs().sum(), 1e-12)
-        return pd.Series(sparse_optimum(book, limit, self.cost_bps / 1e4, gross), assets)
-
-
-def own_variances(returns: Floats, per_year: int) -> Floats:
-    """Of each asset's recent returns about the period's mean, pulled toward the median asset's."""
-    recent = returns[-_REACH * per_year :]
-    known = np.isfinite(recent)
-    values = np.where(known, recent, 0)
-    if recent.shape[1] > 1:
-        values -= known * (values.sum(axis=1) / np.maximum(known.sum(axis=1), 1))[:, None]
-    decay = 0.5 ** (np.arange(len(recent))[::-1] / (_HALF_LIFE * per_year))
-    squares, counts = decay @ np.square(values), decay @ known
-    moved = squares > 0
-    median = np.median(squares[moved] / counts[moved]) if moved.any() else 1.0
-    return np.asarray((squares + _PRIOR * per_year * median) / (counts + _PRIOR * per_year))
+        portfolios = factors.portfolios.reindex(unscaled.index).to_numpy()
+        traded = portfolios.any(axis=1)
+        assets, ideal = unscaled.index[traded], unscaled.to_numpy()[traded, 0]
+        if not ideal.any():
+            return None
+        portfolios = portfolios[traded]
+        if len(assets) <= len(factors.names) and matrix_rank(portfolios) == len(assets):
+            # The factors span the assets, so their covariance leaves no risk unexplained.
+            inverse = np.linalg.pinv(portfolios)
+            dense = inverse.T @ self.moments(panel, factors, inputs.forecast)[1] @ inverse
+            return Outlook(pd.Series(dense @ ideal, assets), pd.DataFrame(dense, assets, assets))
+        variances = own_variances(recent_returns(panel, assets), panel.frequency.per_year)
+        typical = float(np.median(variances))
+        root = common_root(portfolios, factors.returns.to_numpy(), typical)
+        specific = _SPECIFIC_MULTIPLE * typical * (variances / typical) ** self.residual_power
+        return Outlook(
+            # Under these, `ideal` is the best portfolio of equally risky assets.
+            pd.Series(root @ (ideal @ root) + typical * ideal, assets),
+            LowRankCovariance(pd.DataFrame(root, assets, copy=False), pd.Series(specific, assets)),
+        )
 
 
 def common_root(portfolios: Floats, returns: Floats, specific: float) -> Floats:

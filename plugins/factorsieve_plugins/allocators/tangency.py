@@ -12,6 +12,7 @@ from factorsieve import (
     Factors,
     Floats,
     Forecast,
+    Mandate,
     Need,
     Panel,
     is_constant,
@@ -19,6 +20,7 @@ from factorsieve import (
     record_repair,
     scale_to_gross,
 )
+from factorsieve_plugins.allocators.optimised import sized
 from factorsieve_plugins.solvers.invertible import invertible
 
 
@@ -47,6 +49,9 @@ class OnTangency(Allocator):
     @property
     def position_limit(self) -> int | None:
         return self.max_positions
+
+    def limits(self, mandate: Mandate | None) -> Mandate:
+        return sized(super().limits(mandate), mandate, self.gross)
 
     def allocate(
         self, panel: Panel, factors: Factors, forecast: Forecast, chosen: pd.Index

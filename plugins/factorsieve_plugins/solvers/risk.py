@@ -33,6 +33,24 @@ class Risk:
         root, specific = (part.to_numpy(np.float64) for part in (checked.root, checked.specific))
         return Risk(checked.root.index, root, positive_specific(root, specific))
 
+    def labelled(self) -> LowRankCovariance | pd.DataFrame:
+        """As a covariance plugin gives it."""
+        if self.specific is None:
+            return pd.DataFrame(self.matrix, self.assets, self.assets, copy=False)
+        root = pd.DataFrame(self.matrix, self.assets, copy=False)
+        return LowRankCovariance(root, pd.Series(self.specific, self.assets, copy=False))
+
+    def low_rank(self) -> tuple[Floats, Floats]:
+        """R and d with Σ = RRᵀ + diag(d). A dense Σ gives d as much of each variance as it can."""
+        if self.specific is not None:
+            return self.matrix, self.specific
+        scale = np.sqrt(np.diag(self.matrix))
+        values, vectors = np.linalg.eigh(self.matrix / np.outer(scale, scale))
+        least = max(values[0], JITTER / 10)
+        common = values > least * (1 + 1e-9)
+        root = scale[:, None] * vectors[:, common] * np.sqrt(values[common] - least)
+        return root, least * scale**2
+
     @property
     def mean_variance(self) -> float:
         """The average of the assets' variances."""

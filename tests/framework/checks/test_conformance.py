@@ -6,6 +6,8 @@ from factorsieve.checks import check, conformance_test
 from factorsieve.contracts.registry import installed
 
 SMALL = {
+    "score": {"column": "c1"},
+    "impact": {"volume": "dolvol"},
     "cae": {"factors": 6, "experts": 2, "max_epochs": 3},
     "chronos": {"model": "amazon/chronos-bolt-tiny"},
     "quantile_boost": {"trees": 10},

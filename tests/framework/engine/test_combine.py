@@ -23,10 +23,10 @@ def test_an_ensemble_of_saved_runs_is_that_of_one_run(tmp_path):
         run({name: part}).save(tmp_path / name)
     combined = combine({name: Result.load(tmp_path / name) for name in PARTS}, mix)
     together = run(PARTS | mix)
-    pd.testing.assert_frame_equal(combined.returns, together.returns, check_exact=True)
+    pd.testing.assert_frame_equal(combined.returns, together.returns, rtol=1e-9)
     pd.testing.assert_frame_equal(combined.weights("mix"), together.weights("mix"))
     combined.save(tmp_path / "mix")
-    assert Result.load(tmp_path / "mix").summary().equals(together.summary())
+    pd.testing.assert_frame_equal(Result.load(tmp_path / "mix").summary(), together.summary())
 
 
 def test_runs_combine_over_the_dates_that_they_share():

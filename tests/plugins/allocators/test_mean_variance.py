@@ -7,10 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from factorsieve import Covariance, Factors, Forecast, InputError, Inputs, Strategy, backtest
+from factorsieve import (
+    Covariance,
+    Factors,
+    Forecast,
+    InputError,
+    Inputs,
+    Strategy,
+    TradingInputs,
+    backtest,
+)
 from factorsieve_adapters import read_panel
-from factorsieve_plugins import PCA
-from factorsieve_plugins.allocators.exposures import Exposure
+from factorsieve_plugins import PCA, Exposure
 from factorsieve_plugins.allocators.mean_variance import MeanVariance
 from factorsieve_plugins.allocators.min_variance import MinVariance
 from factorsieve_plugins.covariances.factor import FactorCovariance
@@ -138,11 +146,18 @@ def test_missing_exposures_are_recorded_once_a_date():
     assert counts.tolist() == [len(result.weights("s"))] * 2
 
 
+def rebalanced(allocator, holdings):
+    names = ["A", "B", "left the universe"]
+    table = pd.DataFrame(0.01, month_ends(3), names)
+    inputs = replace(two_assets([0.08, 0.01]), panel=read_panel(table, kind="returns"))
+    terms = TradingInputs.of(inputs, holdings, allocator.limits(None), allocator.outlook(inputs))
+    return allocator.rebalance(allocator.allocate(*inputs), holdings, terms)
+
+
 @pytest.mark.parametrize(("cost_bps", "bought"), [(100, 0.1), (400, 0)])
 def test_costs_stop_a_trade_where_its_gain_runs_out(cost_bps, bought):
     allocator = MeanVariance(covariance=TwoAssets(), cost_bps=cost_bps)
-    inputs, holdings = two_assets([0.08, 0.01]), pd.Series({"A": 0.2, "B": 0.8})
-    weights = allocator.rebalance(allocator.allocate(*inputs), holdings, inputs)
+    weights = rebalanced(allocator, pd.Series({"A": 0.2, "B": 0.8}))
     assert weights["A"] - 0.2 == pytest.approx(bought, abs=1e-7 * bought)
 
 
@@ -152,16 +167,13 @@ def test_costs_stop_a_trade_where_its_gain_runs_out(cost_bps, bought):
         ({}, [0.34, 0.66]),
         ({"A": 0.1, "B": 0.9}, [0.15, 0.85]),
         ({"A": 0.1, "B": 0.87, "left the universe": 0.03}, [0.15, 0.85]),
-        ({"A": 0.1, "B": 0.7, "left the universe": 0.2}, [0.3, 0.7]),
+        ({"A": 0.1, "B": 0.7, "left the universe": 0.2}, [0.15, 0.7, 0.15]),
     ],
 )
-def test_the_turnover_limit_gives_way_only_to_cash_and_forced_trades(holdings, expected):
+def test_the_turnover_limit_gives_way_only_to_cash(holdings, expected):
     allocator = MeanVariance(covariance=TwoAssets(), max_turnover=0.1)
-    inputs = two_assets([0.08, 0.01])
-    weights = allocator.rebalance(
-        allocator.allocate(*inputs), pd.Series(holdings, dtype=float), inputs
-    )
-    assert weights.to_dict() == pytest.approx(dict(zip("AB", expected, strict=True)), abs=1e-6)
+    weights = rebalanced(allocator, pd.Series(holdings, dtype=float))
+    assert weights.tolist() == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_backtest_keeps_to_the_turnover_limit():

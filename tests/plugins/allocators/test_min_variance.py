@@ -113,7 +113,7 @@ def test_a_plugin_covariance_is_matched_by_label():
 
 @pytest.mark.parametrize("answer", [np.eye(2), pd.DataFrame([[np.nan]]), pd.DataFrame()])
 def test_a_broken_plugin_covariance_is_named(answer):
-    with pytest.raises(PluginError, match="its covariance must"):
+    with pytest.raises(PluginError, match=r"the covariance (must|is empty)"):
         allocate_with(answer)
 
 

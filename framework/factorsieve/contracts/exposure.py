@@ -6,7 +6,11 @@ import numpy as np
 import pandas as pd
 from pydantic import model_validator
 
-from factorsieve import Floats, InputError, Panel, Settings, record_repair
+from factorsieve.arrays import Floats
+from factorsieve.data.panel import Panel
+from factorsieve.errors import InputError
+from factorsieve.repairs import record_repair
+from factorsieve.settings import Settings
 
 
 class Exposure(Settings):
@@ -22,6 +26,8 @@ class Exposure(Settings):
     """Bound only the assets with this value."""
     categorical: bool = False
     """The column's numbers are codes of groups."""
+    active: bool = True
+    """Where the mandate has a benchmark, bound the difference from the benchmark's exposure."""
 
     @model_validator(mode="after")
     def _has_a_range(self) -> Self:
@@ -35,18 +41,20 @@ class Exposure(Settings):
         given = self.model_dump(exclude_defaults=True)
         return f"exposure ({', '.join(f'{key} = {value!r}' for key, value in given.items())})"
 
-    def rows(self, panel: Panel, assets: pd.Index) -> Floats:
-        """The matrix A for which the bounds apply to each element of A·w."""
-        column = panel.column(self.column).reindex(assets)
+    def rows(self, panel: Panel, assets: pd.Index) -> tuple[list[str], Floats]:
+        """Names for the limited totals, and the matrix A for which they are A·w."""
+        column = panel.latest(self.column, assets)
         numeric, missing = column.dtype.kind == "f", int(column.isna().sum())
         if missing == len(column):
             raise InputError(f"no asset has a value in {self.column!r}, whose exposure is limited.")
         if numeric and self.group is None and not self.categorical:
             record_repair("a missing value took the median in an exposure limit", missing)
-            return column.fillna(column.median()).to_numpy(dtype=np.float64)[None]
+            return [self.column], column.fillna(column.median()).to_numpy(dtype=np.float64)[None]
         record_repair("an asset without a group was left out of an exposure limit", missing)
         if self.group is None:
-            return pd.get_dummies(column).to_numpy(dtype=np.float64).T
+            codes, groups = pd.factorize(column, sort=True)
+            names = [f"{self.column} = {group}" for group in groups]
+            return names, (codes == np.arange(len(groups))[:, None]).astype(np.float64)
         members = (column == self.group).to_numpy()
         record_repair(f"no asset was in the group of the {self}", not members.any())
-        return np.asarray(members[None], dtype=np.float64)
+        return [f"{self.column} = {self.group}"], np.asarray(members[None], dtype=np.float64)

@@ -1,0 +1,62 @@
+"""What the desks expected, and what their benchmarks earned, as tables of a result."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from factorsieve.engine.exchange import Exchange
+from factorsieve.engine.loop import Run
+from factorsieve.engine.trading import Desk
+from factorsieve.results.long_tables import joined
+from factorsieve.results.storage import LATER_TABLES
+
+
+def desk_tables(
+    exchange: Exchange, runs: Mapping[str, Run], times: range, brief: bool
+) -> dict[str, pd.DataFrame]:
+    """`expected_returns`, `forecast_risk` and `benchmark_returns`."""
+    makers = {
+        "expected_returns": _expected_returns,
+        "forecast_risk": _forecast_risk,
+        "benchmark_returns": _benchmark_returns,
+    }
+    return {
+        table: joined(
+            (
+                make(exchange, run.desk, times).assign(strategy=name)
+                for name, run in runs.items()
+                if not (brief and make is _expected_returns)
+            ),
+            LATER_TABLES[table].columns,
+        )
+        for table, make in makers.items()
+    }
+
+
+def _expected_returns(exchange: Exchange, desk: Desk, times: range) -> pd.DataFrame:
+    if not (known := desk.expectations):
+        return pd.DataFrame()
+    dates = np.repeat(list(known), [len(each.assets) for each in known.values()])
+    columns = {
+        "date": exchange.market.dates[dates],
+        "asset": pd.Index(np.concatenate([each.assets for each in known.values()]), dtype=str),
+        "expected": np.concatenate([each.returns for each in known.values()]),
+    }
+    return pd.DataFrame(columns)
+
+
+def _forecast_risk(exchange: Exchange, desk: Desk, times: range) -> pd.DataFrame:
+    rows = [(each.risk, each.active_risk) for each in desk.expectations.values()]
+    table = pd.DataFrame(rows, columns=["volatility", "tracking_error"], dtype=float)
+    return table.assign(date=exchange.market.dates[list(desk.expectations)])
+
+
+def _benchmark_returns(exchange: Exchange, desk: Desk, times: range) -> pd.DataFrame:
+    bookings = desk.benchmark.account.bookings if desk.benchmark else []
+    earned = {
+        t + 1: b.gross for t, b in zip(times, bookings, strict=False) if exchange.pays_after(t)
+    }
+    return pd.DataFrame(
+        {"date": exchange.market.dates[list(earned)], "return": list(earned.values())}
+    )

@@ -1,0 +1,262 @@
+"""The trader that holds the best portfolio within the mandate, net of costs."""
+
+from contextvars import Context
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from factorsieve import (
+    BENCHMARK_ASSET,
+    Floats,
+    Limits,
+    LowRankCovariance,
+    Outlook,
+    Trader,
+    TradingInputs,
+    aligned,
+    record_repair,
+    some_portfolio,
+)
+from factorsieve_plugins.solvers.holdings import Solution
+from factorsieve_plugins.solvers.mandated import Mandated
+from factorsieve_plugins.traders.beliefs import Beliefs, beliefs_of
+from factorsieve_plugins.traders.calibration import Calibration, Claim
+from factorsieve_plugins.traders.persistence import Persistence, followed
+from factorsieve_plugins.traders.sizing import at_best_ratio, at_risk
+
+# The best information ratio may lie at a vanishing tracking error. This much a year is kept.
+_LEAST_RISK = 0.02
+# In years: how long a trade is first taken to last, and how long at most.
+_FIRST_HORIZON, _LONGEST_HORIZON = 0.25, 3
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What the trader carries from date to date."""
+
+    date: pd.Timestamp | None = None
+    persistence: Persistence | None = None
+    calibration: Calibration = field(default_factory=Calibration)
+    claim: Claim | None = None
+    rate: float | None = None
+    """The share of its gap to the ideal that it closes in a period."""
+    caution: float | None = None
+    """The risk aversion, over the gross exposure of the ideal portfolio."""
+    prices: Floats | None = None
+
+
+class Optimise(Trader):
+    """Maximises expected return less risk and costs, within the mandate.
+
+    It uses the allocator's expected returns and risk model, or implies them from the target.
+    """
+
+    look_ahead: bool = True
+    """Weigh a trade against all the periods that it will last, and favour signals that persist."""
+    cost_multiplier: float = Field(default=1.0, ge=0)
+    """How many times over the costs are weighed. At 0 it is blind to them."""
+    cost_bps: float | None = Field(default=None, ge=0)
+    """A flat cost to weigh against one period's gain, in place of the backtest's cost model."""
+
+    def rebalance(
+        self, target: "pd.Series[float]", holdings: "pd.Series[float]", inputs: TradingInputs
+    ) -> "pd.Series[float]":
+        limits, notes = inputs.limits, inputs.notes
+        if limits.mandate.max_turnover is not None and not limits.held.any():
+            record_repair("a purchase from cash was not held to max_turnover")
+        wanted = np.where(limits.frozen, limits.held, aligned(target, limits.assets))
+        rates = self._rates(inputs)
+        mixed = any(member.outlook for member in inputs.members)
+        seeking = mixed or limits.mandate.aim or rates.any() or inputs.outlook()
+        if not seeking and not limits.broken(wanted):
+            return target
+        beliefs = beliefs_of(wanted, limits, inputs)
+        memory = _learned(notes.state or Memory(), inputs)
+        problem = _problem(wanted, beliefs, limits, rates, mixed)
+        slowed = rates.any() or limits.mandate.max_turnover is not None
+        if self.look_ahead and self.cost_bps is None and slowed:
+            problem, memory = _over_time(problem, beliefs, memory, inputs)
+        found, later = _sized(problem, beliefs, memory, inputs)
+        if limits.broken(found.weights):
+            found, later = _widened(problem, beliefs, memory, inputs)
+        notes.state = _noted(found, beliefs, problem, later, inputs)
+        traded = np.flatnonzero((found.weights != 0) & ~limits.frozen)
+        return pd.Series(found.weights[traded], limits.assets[traded])
+
+    def _rates(self, inputs: TradingInputs) -> Floats:
+        """Buy, sell, impact and a period's borrow fee × the limits' assets."""
+        rates = np.zeros((4, len(inputs.limits.assets)))
+        if self.cost_bps is not None:
+            rates[:2] = self.cost_bps / 1e4
+        elif self.cost_multiplier:
+            rates[:, : len(inputs.tradable)] = [np.asarray(rate) for rate in inputs.costs]
+            rates[3] /= inputs.panel.frequency.per_year * self.cost_multiplier
+        return rates * self.cost_multiplier
+
+
+def _problem(
+    wanted: Floats, beliefs: Beliefs, limits: Limits, rates: Floats, mixed: bool
+) -> Mandated:
+    """One period's problem. What has left the universe is sold."""
+    mandate, held = limits.mandate, limits.held
+    relative = limits.benchmark is not None and not mandate.volatility
+    relative = relative and (beliefs.ideal.any() or beliefs.implied)
+    anchor = limits.benchmark if relative and limits.benchmark is not None else 0 * held
+    lower, upper = (np.where(beliefs.covered, bound, 0) for bound in (limits.lower, limits.upper))
+    free = not (mandate.aim or mandate.benchmark)
+    net = gross = None
+    if beliefs.implied and free and np.clip(wanted.sum(), *mandate.budget) * wanted.sum() >= 0:
+        # Weights alone say nothing of the assets that they leave out, nor of the other side.
+        narrow = wanted.min(initial=0) >= 0 or not mandate.long_only
+        if narrow:
+            lower = np.maximum(lower, np.where(wanted < 0, -np.inf, np.minimum(held, 0)))
+            upper = np.minimum(upper, np.where(wanted > 0, np.inf, np.maximum(held, 0)))
+            lower = np.minimum(lower, upper)
+    if beliefs.implied and not mandate.volatility and wanted.min(initial=0) >= 0:
+        net = float(wanted.sum())
+    if free and not mandate.long_only and beliefs.ideal.any():
+        size = float(np.abs(wanted).sum())
+        if beliefs.aversion is None:
+            gross = size if mixed else mandate.gross or size
+        elif beliefs.implied and net is None:
+            gross = size
+    if gross is not None:
+        gross = max(gross, mandate.budget[0], -mandate.budget[1])
+    if len(held) and limits.assets[-1] == BENCHMARK_ASSET:
+        lower[-1] = upper[-1] = wanted[-1]
+    alpha = beliefs.risk.times(beliefs.ideal)
+    return Mandated(limits, beliefs.risk, alpha, anchor, rates, lower, upper, net, gross)
+
+
+def _learned(memory: Memory, inputs: TradingInputs) -> Memory:
+    """With what the last date's portfolios went on to earn."""
+    if memory.claim is None or memory.date == inputs.panel.date:
+        return memory
+    return replace(memory, calibration=memory.calibration.settled(memory.claim, inputs.panel))
+
+
+def _over_time(
+    problem: Mandated, beliefs: Beliefs, memory: Memory, inputs: TradingInputs
+) -> tuple[Mandated, Memory]:
+    """Aim at the ideal's expected path, and spread each trade's cost over the time it lasts."""
+    panel, assets, ideal = inputs.panel, inputs.limits.assets, beliefs.ideal
+    per_year = panel.frequency.per_year
+    rate = memory.rate or min(1 / (_FIRST_HORIZON * per_year), 0.7)
+    credit, persistence = 1.0, memory.persistence
+    if ideal.any():
+        rows = np.flatnonzero(beliefs.covered)
+        # Factor exposures are cheap to move, so only what each asset adds to them is faded.
+        signal = (beliefs.risk.specific * ideal)[rows]
+        size, traits = np.sqrt(np.square(signal).mean()) or 1.0, np.ones((len(rows), 1))
+        copied = inputs.members and beliefs.implied
+        if not copied and 0 < 4 * len(panel.characteristic_names) <= len(rows):
+            places = panel.assets.get_indexer(assets[rows])
+            traits = panel.section.ranked[places] * (places >= 0)[:, None].astype(np.float64)
+        persistence = followed(persistence, assets[rows], signal / size, traits, per_year)
+        alpha = problem.alpha.copy()
+        alpha[rows] += size * persistence.fading(rate)
+        problem = replace(problem, alpha=alpha)
+        if beliefs.implied or beliefs.aversion is None:
+            sharpe = np.sqrt(beliefs.risk.variance(ideal))
+            credit = memory.calibration.credit(sharpe, per_year, beliefs.implied)
+    rates = problem.rates * (np.array([rate, rate, rate, 1]) / credit)[:, None]
+    return replace(problem, rates=rates), replace(memory, persistence=persistence, rate=rate)
+
+
+def _sized(
+    problem: Mandated, beliefs: Beliefs, memory: Memory, inputs: TradingInputs
+) -> tuple[Solution, Memory]:
+    """The weights at the risk aversion that the mandate or the allocator calls for."""
+    mandate, size = problem.limits.mandate, float(np.abs(beliefs.ideal).sum())
+    stated = beliefs.aversion is not None and not (mandate.aim or problem.anchor.any())
+    if stated or not size:
+        return problem.solve(beliefs.aversion or 1.0, memory.prices), memory
+    per_year = inputs.panel.frequency.per_year
+    start = size * memory.caution if memory.caution else size / (problem.gross or 1.0)
+    if beliefs.implied and beliefs.aversion and not memory.caution:
+        start = beliefs.aversion
+    if mandate.aim:
+        aim = mandate.aim / np.sqrt(per_year * memory.calibration.variance_scale)
+        found, aversion = at_risk(problem, aim, start, memory.prices)
+        return found, replace(memory, caution=aversion / size)
+    most = np.inf
+    if problem.anchor.any():
+        most = np.sqrt(per_year * beliefs.risk.variance(beliefs.ideal)) / _LEAST_RISK
+        most = max(most, beliefs.aversion or 0) if beliefs.implied else most
+    rounds = 1 if memory.caution else 6
+    found, _, better = at_best_ratio(problem, start, memory.prices, rounds, most)
+    return found, replace(memory, caution=better / size)
+
+
+def _widened(
+    problem: Mandated, beliefs: Beliefs, memory: Memory, inputs: TradingInputs
+) -> tuple[Solution, Memory]:
+    """Give up, step by step, what was only preferred, until the limits are met."""
+    limits, held = problem.limits, problem.limits.held
+    # What has left the universe is still sold first, as far as the turnover allows.
+    leaving = ~beliefs.covered & ~limits.frozen & (held != 0)
+    urge = 10 * (np.abs(problem.alpha).max() + problem.rates.max()) + 1
+    pinned = (problem.lower == problem.upper) & (problem.upper != 0)
+    lower = np.where(beliefs.covered, limits.lower, np.maximum(limits.lower, np.minimum(held, 0)))
+    upper = np.where(beliefs.covered, limits.upper, np.minimum(limits.upper, np.maximum(held, 0)))
+    lower = np.minimum(np.where(beliefs.covered, lower, np.minimum(lower, 0)), upper)
+    rates = problem.rates.copy()
+    rates[0, leaving & (held < 0)] = rates[1, leaving & (held > 0)] = -urge
+    rates[0, leaving & (held > 0)] = rates[1, leaving & (held < 0)] = urge
+    wide = replace(
+        problem,
+        lower=np.where(pinned, problem.lower, lower),
+        upper=np.where(pinned, problem.upper, upper),
+        rates=rates,
+    )
+    found, later = _sized(wide, beliefs, memory, inputs)
+    if limits.broken(found.weights) and (wide.net is not None or wide.gross is not None):
+        wide = replace(wide, net=None, gross=None)
+        found, later = Context().run(_sized, wide, beliefs, memory, inputs)
+    if not (broken := limits.broken(found.weights)):
+        return found, later
+    # The choice of names is a heuristic, and some portfolios need assets that are not covered.
+    turnover = f"max_turnover = {limits.turnover}"
+    weights = some_portfolio(limits)
+    if weights is None and broken != [turnover]:
+        weights = some_portfolio(limits, [turnover])
+    if weights is None:
+        return found, later
+    found, later = Context().run(_sized, wide.among(weights), beliefs, memory, inputs)
+    if len(limits.broken(found.weights)) > len(limits.broken(weights)):
+        found = found._replace(weights=weights)
+    return found, later
+
+
+def _noted(
+    found: Solution, beliefs: Beliefs, problem: Mandated, memory: Memory, inputs: TradingInputs
+) -> Memory:
+    """Write down what is expected of the new holdings, and what to carry to the next date."""
+    limits, notes, risk, weights = inputs.limits, inputs.notes, beliefs.risk, found.weights
+    per_year, active = inputs.panel.frequency.per_year, weights - problem.anchor
+    rows = np.flatnonzero(beliefs.covered | (weights != 0) | (limits.held != 0))
+    assets = limits.assets[rows]
+    covariance = LowRankCovariance(
+        pd.DataFrame(risk.root[rows], assets, copy=False), pd.Series(risk.specific[rows], assets)
+    )
+    notes.outlook = Outlook(pd.Series(risk.times(beliefs.ideal)[rows], assets), covariance)
+    scale, variance = memory.calibration.variance_scale, risk.variance(active)
+    notes.risk = np.sqrt(per_year * risk.variance(weights) * (1 if problem.anchor.any() else scale))
+    if limits.benchmark is not None:
+        relative = risk.variance(weights - limits.benchmark)
+        notes.active_risk = np.sqrt(per_year * relative * (scale if problem.anchor.any() else 1))
+    sharpe = np.sqrt(risk.variance(beliefs.ideal))
+    claim = Claim(
+        assets,
+        beliefs.ideal[rows] / (sharpe or 1),
+        active[rows] / (np.sqrt(variance) or 1),
+        float(sharpe),
+    )
+    rate, stakes = memory.rate, (np.abs(weights) + np.abs(limits.held)) * ~limits.frozen
+    if rate and limits.held.any() and stakes.any():
+        closed = 1 - stakes @ found.inertia / stakes.sum()
+        rate += (closed - rate) * max(2 / per_year, 0.05) / (1 + 2 / per_year)
+        rate = max(rate, 1 / (_LONGEST_HORIZON * per_year))
+    return replace(memory, date=inputs.panel.date, claim=claim, rate=rate, prices=found.prices)
