@@ -8,7 +8,9 @@ from factorsieve_adapters.gluon import GluonTS, as_gluonts_predictor
 from factorsieve_adapters.reading import Inspection, inspect_data, read_panel
 from factorsieve_adapters.report import write_report
 from factorsieve_adapters.scikit import SklearnCovariance, SklearnGenerator
-from factorsieve_adapters.tuning.search import Tuning, tune
+from factorsieve_adapters.tuning.findings import Tuning
+from factorsieve_adapters.tuning.search import tune
+from factorsieve_adapters.tuning.search_audit import audit_tuning
 from factorsieve_adapters.workers.executors import DaskWorkers, LocalWorkers
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "SklearnGenerator",
     "Tuning",
     "as_gluonts_predictor",
+    "audit_tuning",
     "download_french",
     "inspect_data",
     "read_experiment",

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from platformdirs import user_cache_path
 
 import factorsieve
@@ -43,9 +44,11 @@ from factorsieve_adapters.report import (
     check_splits,
     report_files,
 )
+from factorsieve_adapters.report.layout import Section
+from factorsieve_adapters.tuning.sections import sections
 from factorsieve_adapters.workers.executors import DaskWorkers, LocalWorkers
 
-_TUNING_FILES = ("best.toml", "trials.csv", "tuning.json")
+_TUNING_FILES = ("best.toml", "trials.csv", "tuning.json", "track.toml")
 
 
 def demo(options: Namespace) -> None:
@@ -87,8 +90,9 @@ def report(options: Namespace) -> None:
         (options.folder / name).resolve() for name in REPORT_FILES
     ]:
         raise InputError(f"The report would replace {options.holdings}. Give --holdings a copy.")
-    splits = options.split or _held_back_from(options.folder)
-    files = report_files(Result.load(options.folder), options.holdings, splits)
+    held_back_from, more = _study_in(options.folder)
+    splits = options.split or held_back_from
+    files = report_files(Result.load(options.folder), options.holdings, splits, more)
     add_files(options.folder, files)
     terminal.say(f"Wrote {' and '.join(str(options.folder / name) for name in files)}")
 
@@ -121,21 +125,13 @@ def tune(options: Namespace) -> None:
             folder=options.out, cache=_cache(options), executor=executor, progress=progress
         )
     best = replace(experiment, strategies={**experiment.strategies, **found.strategies})
-    summary = {
-        "target": found.target,
-        "objective": found.objective,
-        "best": found.best,
-        "scores": json.loads(found.scores.to_json(orient="index")),
-        "deflated_sharpe": found.deflated_sharpe if found.deflated_sharpe >= 0 else None,
-        "trials": len(found.trials),
-        "looks": found.looks,
-        "held_back_from": f"{found.held_back_from:%F}",
-    }
     trials = found.trials.map(as_text).to_csv(index=False, lineterminator="\n")
-    texts = best.to_toml(), trials, json.dumps(summary, indent=1, default=str) + "\n"
-    files = dict(zip(_TUNING_FILES, texts, strict=True))
-    _save(found.result, options.out, files, splits=[f"{found.held_back_from:%F}"])
-    terminal.say(f"{found}\nSaved in {options.out}; best.toml runs the winner.")
+    texts = [best.to_toml(), trials, json.dumps(found.summary(), indent=1, default=str) + "\n"]
+    texts += [replace(experiment, strategies=found.track).to_toml()] if found.track else []
+    files = dict(zip(_TUNING_FILES, texts, strict=False))
+    more = sections(found.summary(), found.trials)
+    _save(found.result, options.out, files, splits=[f"{found.held_back_from:%F}"], more=more)
+    terminal.say(f"Saved in {options.out}; best.toml runs the winner.\n{found}")
 
 
 def combine(options: Namespace) -> None:
@@ -183,12 +179,14 @@ def check(options: Namespace) -> int:
     return int(any(finding.problem for finding in findings))
 
 
-def _held_back_from(folder: Path) -> list[str]:
-    """Where a study's report parts the periods that were tuned on from the rest."""
+def _study_in(folder: Path) -> tuple[list[str], list[Section]]:
+    """Where a study's report parts the periods tuned on from the rest, and its own sections."""
     try:
-        return [json.loads((folder / "tuning.json").read_text(encoding="utf-8"))["held_back_from"]]
+        summary = json.loads((folder / "tuning.json").read_text(encoding="utf-8"))
+        trials = pd.read_csv(folder / "trials.csv", keep_default_na=False, na_values=[""])
+        return [summary["held_back_from"]], sections(summary, trials)
     except (OSError, ValueError, KeyError):
-        return []
+        return [], []
 
 
 def _switched(options: Namespace) -> Experiment:
@@ -224,9 +222,10 @@ def _save(
     extra: Mapping[str, str],
     holdings: "GivenHoldings | None" = None,
     splits: Sequence[str] = (),
+    more: Sequence[Section] = (),
 ) -> None:
     try:
-        extra = {**extra, **report_files(result, holdings, splits)}
+        extra = {**extra, **report_files(result, holdings, splits, more)}
     except InputError as error:
         remedy = f"The result is saved, and `factorsieve report {folder}` writes its report."
         raise InputError(f"{error} {remedy}") from None

@@ -29,7 +29,10 @@ from factorsieve.contracts import anchored
 from factorsieve.engine import Backtest
 from factorsieve_adapters.experiments.grids import expand, is_grid
 from factorsieve_adapters.reading import FILES, audit_from_files, read_panel
-from factorsieve_adapters.tuning.search import Search, Tuning, tune
+from factorsieve_adapters.tuning.findings import Tuning
+from factorsieve_adapters.tuning.search import tune
+from factorsieve_adapters.tuning.search_audit import audit_tuning
+from factorsieve_adapters.tuning.stages import Search
 
 _TABLES = ("data", "backtest", "strategies", "ensembles", "tune")
 _DEEPEST, _MOST_STRATEGIES = 32, 10_000
@@ -60,8 +63,16 @@ class Experiment:
         return replace(league, settings={"data": self.data} | league.settings)
 
     def audit(self, cuts: int = 3) -> Audit:
-        """Test that no decision changes when later rows of its files do."""
-        return audit_from_files(self.data, self.strategies, cuts=cuts, **self.backtest)
+        """Test that no decision changes when later rows of its files do.
+
+        If its `[tune]` table walks forward, no choice of that search may change either.
+        """
+        outcome = audit_from_files(self.data, self.strategies, cuts=cuts, **self.backtest)
+        if not (outcome and self.search and Search(**self.search).walks_forward):
+            return outcome
+        options = self.search | self.backtest
+        tuning = audit_tuning(self.read_panel(), self.strategies, cuts=cuts, **options)
+        return replace(tuning, unvaried=outcome.unvaried | tuning.unvaried)
 
     def tune(self, **options: Any) -> Tuning:
         """Run the search of its `[tune]` table. `options` are further arguments of `tune`."""

@@ -114,6 +114,25 @@ def scatter(
     return Figure(title, table, spec, legend)
 
 
+def points(title: str, table: pd.DataFrame, groups: "pd.Series[str]") -> Figure:
+    """A dot for each row, in the colour of its group. Of the two columns, x may be text."""
+    legend, (across, up) = _legend(sorted(set(groups), reverse=True), None), table.columns
+    numeric = pd.api.types.is_numeric_dtype(table.iloc[:, 0])
+    xs = _short(table.iloc[:, 0]) if numeric else list(map(str, table.iloc[:, 0]))
+    rows = [
+        {"series": group, "x": x, "y": y, "tip": f"{name}: {across} {x}, {up} {y}"}
+        for name, group, x, y in zip(table.index, groups, xs, _short(table.iloc[:, 1]), strict=True)
+    ]
+    text = {"field": "x", "type": "nominal", "title": str(across), "axis": {"labelAngle": 0}}
+    x, y = (
+        _scaled("x", "", across, zero=False) if numeric else text,
+        _scaled("y", "", up, zero=False),
+    )
+    encoding = {"x": x, "y": y, "color": _colour(legend), "tooltip": _TIP}
+    spec = _spec(rows, _HEIGHT, mark={"type": "circle", "size": 55}, encoding=encoding)
+    return Figure(title, table, spec, legend)
+
+
 def intervals(
     title: str, table: pd.DataFrame, form: str = ".2f", *, colours: Colours = None
 ) -> Figure:

@@ -1,98 +1,39 @@
-"""`tune`: an Optuna search that sees data up to a date, and one honest look at the rest."""
+"""`tune`: Optuna searches that see data up to a date, and one honest look at what followed."""
 
 import json
-from collections.abc import Callable, Mapping
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import PositiveInt
 
-from factorsieve import (
-    Cache,
-    Ensemble,
-    InputError,
-    Panel,
-    Result,
-    Settings,
-    Strategy,
-    backtest,
-    suggest,
-)
-from factorsieve.contracts import hooks
+from factorsieve import Cache, Ensemble, Panel, Result, Strategy, backtest
 from factorsieve.data import When
-from factorsieve.engine import Backtest, Plan, Strategies
-from factorsieve.results import deflated_sharpe
+from factorsieve.engine import Backtest, Strategies
+from factorsieve.results import deflated_sharpe, only
 from factorsieve.work import shared
 from factorsieve_adapters.scratch import scratch_folder
+from factorsieve_adapters.tuning.findings import Tuning
+from factorsieve_adapters.tuning.objectives import Objective, p_value, score
 from factorsieve_adapters.tuning.space import SearchSpace
-from factorsieve_adapters.tuning.trials import LOWER_IS_BETTER, Objective, Outcome, Trials, score
+from factorsieve_adapters.tuning.stages import (
+    UNTUNED,
+    Search,
+    Stage,
+    renamed,
+    stages,
+    target_of,
+    track,
+    with_members,
+)
+from factorsieve_adapters.tuning.trials import Trials
 
 if TYPE_CHECKING:
     from factorsieve_adapters.tuning.studies import Study
-
-UNTUNED = "untuned "
-
-
-class Search(Settings):
-    """The arguments of `tune` that an experiment file's `[tune]` table gives."""
-
-    space: dict[str, Any]
-    until: Any
-    target: str | None = None
-    objective: Objective = "sharpe"
-    trials: PositiveInt = 50
-    prune: bool = True
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """What a search found."""
-
-    target: str
-    objective: Objective
-    best: dict[str, Any]
-    """The winning values by path."""
-    strategies: dict[str, Strategy | Ensemble]
-    """The target and its members, with those values."""
-    scores: pd.DataFrame
-    """The objective of the winner and of the untuned target, in tuning and on held-back periods."""
-    deflated_sharpe: float
-    """The chance that the winner's true Sharpe ratio is above zero, allowing for the trials."""
-    trials: pd.DataFrame
-    held_back_from: pd.Timestamp
-    looks: int
-    """How many different winners this study has scored on the held-back periods."""
-    result: Result
-    """The winner and the untuned target over all periods."""
-    rescored: int = 0
-    """How many of the study's trials were from another release, and were scored again."""
-
-    def __str__(self) -> str:
-        counts = self.trials["state"].str.lower().value_counts()
-        verdict = "" if self.deflated_sharpe >= 0.95 else ", which is no discovery (0.95 would be)"
-        lines = [
-            f"{counts.sum()} trials: " + ", ".join(f"{n} {state}" for state, n in counts.items()),
-            *(f"  {path} = {value!r}" for path, value in self.best.items()),
-            f"\n{self.objective} of {self.target!r}\n{self.scores.round(4).to_string()}\n",
-        ]
-        if self.objective not in LOWER_IS_BETTER:
-            lines.append(f"Deflated Sharpe ratio: {self.deflated_sharpe:.2f}{verdict}")
-        if self.rescored:
-            lines.append(
-                f"{self.rescored} trials were from another release of factorsieve, and were scored "
-                "again under this one's defaults, costs and accounting."
-            )
-        if self.looks > 1:
-            lines.append(
-                f"The held-back periods have now scored {self.looks} winners: trust them less."
-            )
-        return "\n".join(lines)
 
 
 def tune(
@@ -100,190 +41,195 @@ def tune(
     strategies: Strategies,
     space: Mapping[str, Any],
     *,
-    until: When,
+    until: When | Sequence[When],
+    every: int | Literal["monthly", "quarterly", "yearly"] | None = None,
+    lookback: int | Literal["expanding"] | None = None,
     target: str | None = None,
-    objective: Objective = "sharpe",
+    objective: Objective | Sequence[Objective] = "sharpe",
     trials: int = 50,
     prune: bool = True,
+    at_once: int = 8,
     folder: str | PathLike[str] | None = None,
     cache: Cache | str | PathLike[str] | None = None,
     executor: Executor | None = None,
     progress: Callable[[int, int], None] | None = None,
     **settings: Any,
 ) -> Tuning:
-    """Search for the values that make `target` best up to `until`, then score the rest once.
+    """Search for the values that make `target` best up to `until`, then score what followed.
 
     Args:
         space: By path, such as `"boot.selector.lookback"`: `{"low": 6, "high": 36}`, with
             `"log": True` if wanted, or a list of choices.
-        until: The last period that tuning may see. Later ones are held back.
+        until: The last period that tuning may see. With a list of dates it walks forward: it
+            searches at each, and trades that choice until the next.
+        every: Walk forward from `until`, with this time or number of periods between searches.
+        lookback: How many of the latest periods score a trial, or `"expanding"`. By default, as
+            many as the first search has.
         target: The strategy or ensemble to score, if there is more than one candidate.
-        trials: The total for the study, those of earlier or parallel calls included.
+        objective: One or several. Of several, the winner is the point of their front that is
+            nearest to the best of each, and no trial is pruned.
+        trials: The total for each search, those of earlier or parallel calls included.
         prune: Stop a trial that is below the median halfway or three quarters through.
+        at_once: The most trials that may run side by side. Each learns only from those that
+            began at least so many before it, so workers never change the outcome.
         folder: Where the study is kept, so that it can resume or be shared.
         cache: As in `backtest`. Without one, trials share their work through a temporary one.
         executor: Runs trials side by side.
-        progress: Called with the number of trials begun, and `trials`.
+        progress: Called with the number of trials finished, and their total.
         settings: Other arguments of `backtest`. `controls` and `explain` apply only to the final
             result, and may differ when a study resumes.
     """
-    from factorsieve_adapters.tuning.studies import Study
+    arguments = locals() | {"space": dict(space)}
+    search = Search(**{name: arguments[name] for name in Search.model_fields})
+    target = target_of(strategies, target)
+    dimensions = SearchSpace(space, with_members(strategies, target))
+    planned = stages(panel, dimensions.strategies, Backtest(**settings), search)
+    with scratch_folder() as scratch:
+        store = cache if isinstance(cache, Cache) else Cache(cache or Path(scratch) / "cache")
+        tuner = _Tuner(
+            panel, target, dimensions, search, settings, Path(folder or scratch), store, executor
+        )
+        studies, total = {}, len(planned) * trials
+        for place, stage in enumerate(planned):
 
-    search = Search(
-        space=dict(space),
-        until=until,
-        target=target,
-        objective=objective,
-        trials=trials,
-        prune=prune,
-    )
-    target = _target(strategies, target)
-    untuned = _with_members(strategies, target)
-    dimensions, whole = SearchSpace(space, untuned), Backtest(**settings)
-    # `controls` and `explain` change no score, so neither trials nor the study's terms have them.
-    early = Backtest(**settings | {"end": until, "controls": False, "explain": False})
-    seen, first_held_back = _split(panel, untuned, whole, early, objective)
-    terms = {
-        "data": seen.fingerprint(),
-        "search space": dimensions.describe(),
-        "objective": [target, objective],
-        "backtest settings": early.model_dump(mode="json"),
-        "strategies": {name: part.model_dump(mode="json") for name, part in untuned.items()},
-    }
-    chosen = {
-        "search space": terms["search space"],
-        "objective": terms["objective"],
-        "backtest settings": early.model_dump(mode="json", include={*settings, "end"}),
-    }
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(scratch_folder()))
-        store = cache if isinstance(cache, Cache) else Cache(cache or scratch / "cache")
+            def report(done: int, before: int = place * trials) -> None:
+                if progress:
+                    progress(before + done, total)
+
+            studies[stage.date] = tuner.study(stage, report)
+        return tuner.findings(planned, studies)
+
+
+@dataclass(frozen=True)
+class _Tuner:
+    panel: Panel
+    target: str
+    space: SearchSpace
+    search: Search
+    settings: dict[str, Any]
+    folder: Path
+    cache: Cache
+    executor: Executor | None
+
+    def study(self, stage: Stage, progress: Callable[[int], None]) -> "Study":
+        """Search on the data up to the stage's date."""
+        from factorsieve_adapters.tuning.sampling import Sampling
+        from factorsieve_adapters.tuning.studies import Study
+
+        search, untuned, executor = self.search, self.space.strategies, self.executor
+        end = f"{stage.date:%F}" if search.walks_forward else search.until
+        # `controls` and `explain` change no score, so neither trials nor a study's terms have them.
+        early = Backtest(**self.settings | {"end": end, "controls": False, "explain": False})
+        seen = self.panel.until(str(end))
+        chosen = {
+            "search space": self.space.describe(),
+            "objective": [self.target, *search.objectives],
+            "backtest settings": early.model_dump(mode="json", include={*self.settings, "end"}),
+        }
+        terms = chosen | {
+            "data": seen.fingerprint(),
+            "backtest settings": early.model_dump(mode="json"),
+            "strategies": {name: part.model_dump(mode="json") for name, part in untuned.items()},
+            "lookback": f"{stage.scored[0]:%F}",
+        }
         terms, chosen = json.loads(json.dumps([terms, chosen]))
-        minimise = objective in LOWER_IS_BETTER
-        study = Study(Path(folder or scratch), terms, minimise, whole.seed, chosen)
-        if executor:  # so that the first trials do not each make the same fits
-            backtest(seen, untuned, **dict(early), cache=store, executor=executor)
+        title = f"until {end}" if search.walks_forward else ""
+        study = Study(self.folder, terms, search.objectives, early.seed, chosen, title)
+        if executor and study.wants_more(search.trials):
+            # So that the first trials do not each make the same fits.
+            backtest(seen, untuned, **dict(early), cache=self.cache, executor=executor)
         source = shared(executor, seen) if executor else lambda: seen
-        run = Trials(source, early, target, objective, store)
-        _search(study, dimensions, run, search, executor, progress)
+        run = Trials(source, early, self.target, search.objectives, stage.scored[0], self.cache)
+        sampling = Sampling(study, self.space, run, search.at_once, search.prune)
+        sampling.until(search.trials, executor, progress)
+        return study
 
-        winner = study.best()
-        best = dimensions.values(winner.params)
-        tuned = dimensions.apply(best)
-        both = {**tuned, **_renamed(untuned)}
-        result = backtest(panel, both, **dict(whole), cache=store, executor=executor)
-        looks = study.look(winner)
-        sharpes = [trial.user_attrs.get("sharpe") for trial in study.counted]
-        table = study.optuna.trials_dataframe(("number", "value", "params", "state"))
-        table = table[table["number"].isin([trial.number for trial in study.counted])]
-
-    def scores(names: Mapping[str, Any], name: str) -> list[float]:
-        own = replace(result, forecasts=result.forecasts[result.forecasts["strategy"].isin(names)])
-        return [
-            score(own, name, objective, end=until),
-            score(own, name, objective, first_held_back),
-        ]
-
-    rows = {"tuned": scores(tuned, target), "untuned": scores(_renamed(untuned), UNTUNED + target)}
-    excess = result.excess_returns(end=until)[target].to_numpy()
-    note = (
-        f"{target} was tuned on the returns up to {seen.date:%F}, which flatter it and the "
-        "verdict. Only the periods after that are a fair test."
-    )
-    return Tuning(
-        target,
-        objective,
-        best,
-        tuned,
-        pd.DataFrame.from_dict(rows, "index", columns=["tuning", "held back"]),
-        deflated_sharpe(excess, np.array(sharpes, dtype=float)),
-        table.reset_index(drop=True),
-        first_held_back,
-        looks,
-        replace(result, data=result.data | {"notes": [note]}),
-        study.rescored,
-    )
-
-
-def _search(
-    study: "Study",
-    space: SearchSpace,
-    run: Trials,
-    search: Search,
-    executor: Executor | None,
-    progress: Callable[[int, int], None] | None,
-) -> None:
-    running: dict[Future[Outcome], Any] = {}
-    width = getattr(executor, "count", 2) if executor else 1
-    try:
-        while running or study.wants_more(search.trials):
-            while len(running) < width and study.wants_more(search.trials):
-                trial, future = study.ask(), Future[Outcome]()
-                running[future] = trial
-                bars = study.bars() if search.prune else {}
-                try:
-                    strategies = space.apply(space.draw(trial))
-                except InputError as error:  # each value is sound, but not these together
-                    future.set_result(Outcome([], refusal=str(error)))
-                    continue
-                if executor:
-                    running[executor.submit(run, strategies, bars)] = running.pop(future)
-                else:
-                    future.set_result(run(strategies, bars))
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                study.tell(running[future], future.result())
-                del running[future]
-            if progress:
-                progress(len(study.counted) - len(running), search.trials)
-    finally:
-        for future, trial in running.items():
-            future.cancel()
-            study.abandon(trial.number)
-
-
-def _target(strategies: Strategies, target: str | None) -> str:
-    ensembles = [name for name, part in strategies.items() if isinstance(part, Ensemble)]
-    if target is None and len(candidates := ensembles or list(strategies)) == 1:
-        return candidates[0]
-    if target not in strategies:
-        raise InputError(f"target = {target!r}: name what to tune. {suggest(target, strategies)}")
-    return str(target)
-
-
-def _with_members(strategies: Strategies, name: str) -> dict[str, Strategy | Ensemble]:
-    names = [name]
-    for each in names:
-        names += [
-            m for m in getattr(strategies[each], "members", ()) if m in strategies.keys() - names
-        ]
-    return {each: part for each, part in strategies.items() if each in names}
-
-
-def _renamed(strategies: Strategies) -> dict[str, Strategy | Ensemble]:
-    def renamed(part: Strategy | Ensemble) -> Strategy | Ensemble:
-        if isinstance(part, Strategy):
-            return part
-        members = tuple(UNTUNED * (name in strategies) + name for name in part.members)
-        return part.model_copy(update={"members": members})
-
-    return {UNTUNED + name: renamed(part) for name, part in strategies.items()}
-
-
-def _split(
-    panel: Panel, strategies: Strategies, whole: Backtest, early: Backtest, objective: Objective
-) -> tuple[Panel, pd.Timestamp]:
-    """The data that tuning may see, and the first period that it may not."""
-    plan = Plan(panel, strategies, whole, hooks([]))
-    earned = plan.market.dates[[t + 1 for t in plan.times if plan.exchange.pays_after(t)]]
-    count = panel.frequency.between(earned, None, early.end).stop
-    if count < 4 or len(earned) - count < 2:
-        raise InputError(
-            f"until = {early.end!r} leaves {count} periods for tuning and {len(earned) - count} "
-            f"held back. Choose a date well inside {earned[0]:%F} to {earned[-1]:%F}."
+    def findings(self, planned: Sequence[Stage], studies: Mapping[pd.Timestamp, "Study"]) -> Tuning:
+        """Trade the winners beside the untuned target, and score both."""
+        target, search, untuned = self.target, self.search, self.space.strategies
+        winners = {date: study.best() for date, study in studies.items()}
+        values = {date: self.space.values(trial.params) for date, trial in winners.items()}
+        choices = {date: self.space.apply(each) for date, each in values.items()}
+        last, first_unseen = planned[-1], planned[0].traded[0]
+        parts: dict[str, Strategy | Ensemble] = choices[last.date] | renamed(untuned, UNTUNED)
+        prefixes: Sequence[str] = [""]
+        if search.walks_forward:
+            parts, prefixes = track(target, untuned, choices)
+        result = backtest(
+            self.panel, parts, **self.settings, cache=self.cache, executor=self.executor
         )
-    feeds = [feed for each in plan.feeds.values() for feed in each.forecast_feeds]
-    if objective == "pinball" and not any(feed.forecaster.predictive for feed in feeds):
-        raise InputError(
-            "'pinball' needs a forecaster of the next return, which 'bootstrap' is not."
+        tuned = only(result, list(untuned) if not search.walks_forward else [target])
+        tuned = replace(tuned, forecasts=self._forecasts(result, planned, prefixes))
+        sides = (tuned, target), (only(result, renamed(untuned, UNTUNED)), UNTUNED + target)
+
+        def scores(objective: Objective, dates: pd.DatetimeIndex) -> list[float]:
+            return [score(*s, objective, *dates[[0, -1]]) if len(dates) else np.nan for s in sides]
+
+        objectives = {}
+        for i, objective in enumerate(search.objectives):
+            flattered = np.mean([trial.values[i] for trial in winners.values()])
+            plain = np.mean([scores(objective, stage.scored)[1] for stage in planned])
+            held_back = [score(*side, objective, first_unseen) for side in sides]
+            columns = {"tuning": [flattered, plain], "held back": held_back}
+            objectives[objective] = pd.DataFrame(columns, ["tuned", "untuned"])
+        first, final = search.objectives[0], studies[last.date]
+        rows = [
+            [*values[s.date].values(), winners[s.date].values[0], *scores(first, s.traded)]
+            for s in planned
+        ]
+        excess = result.excess_returns(*last.scored[[0, -1]])[prefixes[-1] + target].to_numpy()
+        sharpes = np.array([trial.user_attrs.get("sharpe") for trial in final.counted], dtype=float)
+        tables = {date: study.table() for date, study in studies.items()}
+        trials = tables[last.date]
+        if search.walks_forward:
+            trials = pd.concat([t.assign(until=f"{d:%F}") for d, t in tables.items()])
+        front = tables[last.date]["number"].isin([trial.number for trial in final.front()])
+        importance = pd.DataFrame([study.importance() for study in studies.values()]).mean()
+        return Tuning(
+            target=target,
+            objective=first,
+            best=values[last.date],
+            strategies=choices[last.date],
+            objectives=objectives,
+            p_value=p_value(*sides, first, first_unseen),
+            deflated_sharpe=deflated_sharpe(excess, sharpes),
+            trials=trials.reset_index(drop=True),
+            front=tables[last.date][front].reset_index(drop=True),
+            importance=importance.sort_values(ascending=False, kind="stable"),
+            path=pd.DataFrame(
+                rows,
+                pd.DatetimeIndex(list(studies), name="until"),
+                [*values[last.date], "tuning", "traded", "untuned"],
+            ),
+            held_back_from=first_unseen,
+            looks=max(study.look(winners[date]) for date, study in studies.items()),
+            result=self._noted(result, planned[0].date),
+            track=parts if search.walks_forward else None,
+            rescored=sum(study.rescored for study in studies.values()),
         )
-    return panel.until(str(early.end)), earned[count]
+
+    def _forecasts(
+        self, result: Result, planned: Sequence[Stage], prefixes: Sequence[str]
+    ) -> pd.DataFrame:
+        """Those that the choice in force on each date made."""
+        rows, dates = result.forecasts, pd.DatetimeIndex([stage.date for stage in planned])
+        in_force = np.maximum(dates.searchsorted(pd.DatetimeIndex(rows["date"]), "right") - 1, 0)
+        kept = np.zeros(len(rows), dtype=bool)
+        for place, prefix in enumerate(prefixes):
+            names = [prefix + name for name in self.space.strategies]
+            kept |= (in_force == place) & rows["strategy"].isin(names).to_numpy()
+        return rows[kept]
+
+    def _noted(self, result: Result, date: pd.Timestamp) -> Result:
+        """Walking forward, the choices themselves go: each is flattered before its date."""
+        target, goals = self.target, result.data["goals"]
+        if not self.search.walks_forward:
+            note = (
+                f"{target} was tuned on the returns up to {date:%F}, which flatter it and the "
+                "verdict. Only the periods after that are a fair test."
+            )
+            return replace(result, data=result.data | {"notes": [note]})
+        note = f"{target} is untuned up to {date:%F}, and then trades each search's choice in turn."
+        goal = {target: goals[UNTUNED + target]} if UNTUNED + target in goals else {}
+        result = replace(result, data=result.data | {"notes": [note], "goals": goals | goal})
+        return only(result, [target, *renamed(self.space.strategies, UNTUNED)])

@@ -3,25 +3,29 @@
 import os
 import socket
 import time
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import version
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import optuna
+import pandas as pd
 import psutil
+from optuna.exceptions import ExperimentalWarning
 from optuna.trial import FrozenTrial, TrialState
 
 from factorsieve import InputError
-from factorsieve.work import digest
 from factorsieve_adapters.tuning.journal import open_journal
-from factorsieve_adapters.tuning.trials import CHECKPOINTS, Outcome
+from factorsieve_adapters.tuning.objectives import sign
+from factorsieve_adapters.tuning.trials import Outcome
 
 JOURNAL = "study.journal"
 FORMAT_VERSION = 2
-_BEFORE_PRUNING = 5
+_FOR_IMPORTANCE = 5
 
 
 class Study:
@@ -30,20 +34,24 @@ class Study:
     Another release may account differently and have other defaults, so its scores are never
     mixed with ours: the journal holds an Optuna study for each, and the trials of the one before
     are scored again. Only `chosen`, the part of the terms that the user spelt out, must match it.
+    A `title` tells apart the searches of one walk forward.
     """
 
     def __init__(
         self,
         folder: Path,
         terms: Mapping[str, Any],
-        minimise: bool,
+        objectives: Sequence[str],
         seed: int,
         chosen: Mapping[str, Any] | None = None,
+        title: str = "",
     ) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         folder.mkdir(parents=True, exist_ok=True)
-        storage, self._seed = open_journal(folder / JOURNAL), seed
-        name, names = f"factorsieve {version('factorsieve')}", optuna.get_all_study_names(storage)
+        storage, self.seed = open_journal(folder / JOURNAL), seed
+        self._objectives, self._signs = objectives, np.array([sign(each) for each in objectives])
+        name = f"factorsieve {version('factorsieve')} {title}".strip()
+        names = [n for n in optuna.get_all_study_names(storage) if n.split()[2:] == title.split()]
         before = names[: names.index(name)] if name in names else names
         self._earlier = [optuna.load_study(study_name=each, storage=storage) for each in before]
         if self._earlier and name not in names:
@@ -52,12 +60,14 @@ class Study:
         self.optuna = optuna.create_study(
             storage=storage,
             study_name=name,
-            direction="minimize" if minimise else "maximize",
+            directions=["maximize" if each > 0 else "minimize" for each in self._signs],
             load_if_exists=True,
         )
         if "terms" not in self.optuna.user_attrs:
             self.optuna.set_user_attr("format_version", FORMAT_VERSION)
             self.optuna.set_user_attr("terms", dict(terms))
+            with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+                self.optuna.set_metric_names(list(objectives))
         stored = self.optuna.user_attrs["terms"]
         _refuse(folder, [term for term, value in terms.items() if stored.get(term) != value])
         self._release_orphans()
@@ -70,54 +80,96 @@ class Study:
     @property
     def counted(self) -> list[FrozenTrial]:
         """Every trial that was or is being tried, but for those that were interrupted."""
-        return [t for t in self.trials() if _counts(t) and t.state != TrialState.WAITING]
+        begun = (t for t in self.trials() if _counts(t) and t.state != TrialState.WAITING)
+        return sorted(begun, key=turn_of)
 
     def wants_more(self, total: int) -> bool:
         """Whether to begin another trial."""
         return len(self.counted) < total or bool(self.trials(TrialState.WAITING))
 
-    def ask(self) -> optuna.Trial:
-        """A new trial. Its draws are seeded by its number, so a resumed study never repeats."""
+    def free_turn(self, number: float = np.inf) -> int:
+        """The first that no trial has, nor is about to take in another process before `number`."""
+        turns = [(trial.number, trial.user_attrs.get("turn")) for trial in self.counted]
+        taken = {turn for _, turn in turns}
+        ahead = sum(turn is None and other < number for other, turn in turns)
+        return next(islice((turn for turn in count() if turn not in taken), ahead, None))
+
+    def ask(self) -> tuple[optuna.Trial, int]:
+        """A new trial and its turn, which is that of an interrupted one if there is any."""
         trial = self.optuna.ask()
         trial.set_user_attr(
             "owner", [socket.gethostname(), os.getpid(), psutil.Process().create_time()]
         )
-        seed = int(digest(self._seed, trial.number)[:8], 16)
-        self.optuna.sampler = optuna.samplers.TPESampler(seed=seed)
-        return trial
-
-    def bars(self) -> dict[int, float]:
-        """The median rule: at each checkpoint, the median score of the trials that finished."""
-        finished = self.trials(TrialState.COMPLETE)
-        bars = {}
-        for step in range(len(CHECKPOINTS)):
-            scores = np.array([trial.intermediate_values.get(step, np.nan) for trial in finished])
-            if np.isfinite(scores).sum() >= _BEFORE_PRUNING:
-                bars[step] = float(np.nanmedian(scores))
-        return bars
+        trial.set_user_attr("turn", turn := self.free_turn(trial.number))
+        return trial, turn
 
     def tell(self, trial: optuna.Trial, outcome: Outcome) -> None:
-        for step, value in enumerate(outcome.scores[: len(CHECKPOINTS)]):
+        for step, value in enumerate(outcome.interim):
             trial.report(value, step)
-        if not outcome.refusal and len(outcome.scores) <= len(CHECKPOINTS):
-            self.optuna.tell(trial, state=TrialState.PRUNED)
-        elif outcome.refusal or np.isnan(outcome.scores[-1]):
+        if outcome.refusal or np.isnan(outcome.values).any():
             trial.set_user_attr("failure", outcome.refusal or "The objective is undefined.")
             self.optuna.tell(trial, state=TrialState.FAIL)
+        elif not outcome.values:
+            self.optuna.tell(trial, state=TrialState.PRUNED)
         else:
             trial.set_user_attr("sharpe", None if np.isnan(outcome.sharpe) else outcome.sharpe)
-            self.optuna.tell(trial, outcome.scores[-1])
+            self.optuna.tell(trial, outcome.values)
+
+    @staticmethod
+    def outcome(trial: FrozenTrial) -> Outcome:
+        """What `tell` was told of a finished trial."""
+        sharpe = trial.user_attrs.get("sharpe")
+        return Outcome(
+            list(trial.intermediate_values.values()),
+            trial.values if trial.state == TrialState.COMPLETE else (),
+            np.nan if sharpe is None else sharpe,
+            trial.user_attrs.get("failure"),
+        )
 
     def abandon(self, number: int) -> None:
         """Mark a trial as interrupted, so that another takes its place."""
         with suppress(RuntimeError, ValueError):  # another process may just have done so
             self.optuna.tell(number, state=TrialState.FAIL, skip_if_finished=True)
 
-    def best(self) -> FrozenTrial:
+    def front(self) -> list[FrozenTrial]:
+        """The trials that no other beats on every objective; of equal ones, the first."""
         if not self.trials(TrialState.COMPLETE):
             reasons = [trial.user_attrs.get("failure") for trial in self.counted]
             raise InputError(f"No trial gave a score. {next(filter(None, reasons), '')}")
-        return self.optuna.best_trial
+        latest_first = sorted(self.optuna.best_trials, key=turn_of, reverse=True)
+        distinct = {tuple(trial.values): trial for trial in latest_first}
+        return sorted(distinct.values(), key=lambda trial: -self._signs[0] * trial.values[0])
+
+    def best(self) -> FrozenTrial:
+        """The nearest to the best of each objective, in units of their ranges on the front."""
+        front = self.front()
+        values = self._signs * np.array([trial.values for trial in front])
+        gaps = (values.max(axis=0) - values) / np.maximum(np.ptp(values, axis=0), 1e-300)
+        return front[int(np.square(gaps).sum(axis=1).round(12).argmin())]
+
+    def table(self) -> pd.DataFrame:
+        """A row for each trial that counts, in the order of their turns."""
+        several = len(self._objectives) > 1
+        names = [f"values_{each}" for each in self._objectives] if several else ["value"]
+        rows = [
+            {"number": trial.number}
+            | dict(zip(names, trial.values or [np.nan] * len(names), strict=True))
+            | {f"params_{path}": value for path, value in sorted(trial.params.items())}
+            | {"state": trial.state.name}
+            for trial in self.counted
+        ]
+        return pd.DataFrame(rows)
+
+    def importance(self) -> dict[str, float]:
+        """By PED-ANOVA, for the first objective. Nothing if too few trials finished."""
+        if len(self.trials(TrialState.COMPLETE)) < _FOR_IMPORTANCE:
+            return {}
+        with warnings.catch_warnings(action="ignore"):
+            return optuna.importance.get_param_importances(
+                self.optuna,
+                evaluator=optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25),
+                target=lambda trial: float(-self._signs[0] * trial.values[0]),
+            )
 
     def look(self, winner: FrozenTrial) -> int:
         """Note a look at the held-back periods, and count the winners that have had one."""
@@ -150,6 +202,11 @@ class Study:
             died = host == socket.gethostname() and not _is_alive(pid, born)
             if died or (host is None and trial.number in unsigned):
                 self.abandon(trial.number)
+
+
+def turn_of(trial: FrozenTrial) -> int:
+    """Its place in the search. Unlike its number, that does not count interrupted trials."""
+    return int(trial.user_attrs.get("turn", trial.number))
 
 
 def _counts(trial: FrozenTrial) -> bool:

@@ -1,44 +1,39 @@
 """One trial of a search: a walk-forward run, scored as it goes and stopped if it lags."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from factorsieve import Cache, InputError, Panel, Result
 from factorsieve.contracts import hooks
-from factorsieve.data import When
 from factorsieve.engine import Backtest, Plan, Strategies, collect
+from factorsieve_adapters.tuning.objectives import Objective, score, sign
 
-Objective = Literal["sharpe", "sortino", "volatility", "pinball"]
-LOWER_IS_BETTER = ("volatility", "pinball")
 CHECKPOINTS = (0.5, 0.75)
-"""The shares of the tuning period at which a trial may be pruned."""
-
-
-def score(
-    result: Result,
-    target: str,
-    objective: Objective,
-    start: When | None = None,
-    end: When | None = None,
-) -> float:
-    """The objective, net of costs, over a sub-period. NaN if it is undefined."""
-    if objective != "pinball":
-        return float(result.summary(start, end)[objective][target])
-    losses = result.calibration(start, end)["pinball"]
-    return float(losses.mean()) if len(losses) else np.nan
+"""The shares of the scored periods at which a trial may be pruned."""
 
 
 class Outcome(NamedTuple):
-    """A trial's scores at the checkpoints, and then its final one unless it was pruned."""
+    """What came of a trial."""
 
-    scores: list[float]
+    interim: Sequence[float] = ()
+    """The first objective at each checkpoint that it reached."""
+    values: Sequence[float] = ()
+    """Each objective at the end, unless it was pruned."""
     sharpe: float = np.nan
-    """Per period, whatever the objective."""
+    """Per period, whatever the objectives."""
     refusal: str | None = None
+
+    def under(self, bars: Mapping[int, float], objective: str) -> "Outcome | None":
+        """What the same settings would give against other bars, unless this stopped too soon."""
+        for step, value in enumerate(self.interim):
+            if sign(objective) * (value - bars.get(step, np.nan)) < 0:
+                return Outcome(self.interim[: step + 1])
+        return self if self.values or self.refusal else None
 
 
 @dataclass(frozen=True)
@@ -48,7 +43,8 @@ class Trials:
     panel: Callable[[], Panel]
     settings: Backtest
     target: str
-    objective: Objective
+    objectives: Sequence[Objective]
+    scored_from: pd.Timestamp
     cache: Cache
 
     def __call__(self, strategies: Strategies, bars: Mapping[int, float]) -> Outcome:
@@ -56,22 +52,27 @@ class Trials:
         try:
             return self._run(strategies, bars)
         except InputError as error:
-            return Outcome([], refusal=str(error))
+            return Outcome(refusal=str(error))
 
     def _run(self, strategies: Strategies, bars: Mapping[int, float]) -> Outcome:
         plan = Plan(self.panel(), strategies, self.settings, hooks([]), self.cache)
-        stops = [plan.times[int(share * (len(plan.times) - 1))] for share in CHECKPOINTS]
-        sign, scores = -1 if self.objective in LOWER_IS_BETTER else 1, []
+        scored = range(int(plan.market.dates.searchsorted(self.scored_from)) - 1, plan.times.stop)
+        shares = CHECKPOINTS if len(self.objectives) == 1 else ()
+        stops = [scored[int(share * (len(scored) - 1))] for share in shares]
+        first, interim = self.objectives[0], []
 
         def so_far() -> Result:
-            return collect(plan, brief=self.objective != "pinball")
+            return collect(plan, brief="pinball" not in self.objectives)
 
         with closing(plan.walk()) as dates:
             for t in dates:
                 for _ in range(stops.count(t)):
-                    scores.append(score(so_far(), self.target, self.objective))
-                    if sign * scores[-1] < sign * bars.get(len(scores) - 1, np.nan):
-                        return Outcome(scores)
+                    interim.append(score(so_far(), self.target, first, self.scored_from))
+                    if pruned := Outcome(interim).under(bars, first):
+                        return pruned
         result = so_far()
-        sharpe = score(result, self.target, "sharpe") / np.sqrt(result.periods_per_year)
-        return Outcome([*scores, score(result, self.target, self.objective)], sharpe)
+        sharpe, *values = (
+            score(result, self.target, each, self.scored_from)
+            for each in ("sharpe", *self.objectives)
+        )
+        return Outcome(interim, values, sharpe / np.sqrt(result.periods_per_year))

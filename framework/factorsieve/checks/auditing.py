@@ -81,6 +81,13 @@ def audit(
     return replace(outcome, unvaried=unvaried)
 
 
+def altered_after(panel: Panel, date: pd.Timestamp) -> Panel:
+    """The panel as the audit alters it: with other values and members after one of its dates."""
+    t = int(panel._market.dates.searchsorted(date))
+    market = _altered(panel._market, t, np.random.default_rng(t))
+    return Panel(market, panel._window, panel._universe)
+
+
 def _rerun(panel: Panel, chosen: Strategies, cuts: int, settings: dict[str, Any]) -> Audit:
     def plan(market: Market) -> Plan:
         return Plan(

@@ -41,6 +41,11 @@ class Component(Settings):
         return declared_files(self)
 
     @property
+    def uses_gpu(self) -> bool:
+        """Whether its work goes to workers with a GPU. By default, if its `device` may be one."""
+        return getattr(self, "device", "cpu") != "cpu"
+
+    @property
     def label(self) -> str:
         """The kind and name, and those of the first component within it, for messages."""
         names = (f"{p.kind} {installed().name_of(type(p))!r}" for p in components_in(self))

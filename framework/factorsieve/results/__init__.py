@@ -4,7 +4,12 @@ from factorsieve.results.attribution import sector_column
 from factorsieve.results.confidence_set import confidence_set
 from factorsieve.results.league import LEAGUE_FILES, check_league_folder
 from factorsieve.results.metrics import drawdowns, performance
-from factorsieve.results.significance import deflated_sharpe, quick_block_size, quick_resamples
+from factorsieve.results.significance import (
+    deflated_sharpe,
+    difference,
+    quick_block_size,
+    quick_resamples,
+)
 from factorsieve.results.storage import (
     MANIFEST,
     add_files,
@@ -12,6 +17,7 @@ from factorsieve.results.storage import (
     check_output_folder,
     write_whole,
 )
+from factorsieve.results.subset import only
 from factorsieve.results.trades import break_even_costs, last_trades
 from factorsieve.results.variants import base_name, is_grid
 
@@ -26,9 +32,11 @@ __all__ = [
     "check_output_folder",
     "confidence_set",
     "deflated_sharpe",
+    "difference",
     "drawdowns",
     "is_grid",
     "last_trades",
+    "only",
     "performance",
     "quick_block_size",
     "quick_resamples",

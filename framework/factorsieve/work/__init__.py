@@ -1,7 +1,7 @@
 """Fits and forecasts as tasks that are shared, cached and handed to workers."""
 
 from factorsieve.work.calls import Caller
-from factorsieve.work.dispatch import shared
+from factorsieve.work.dispatch import shared, submitter
 from factorsieve.work.keys import digest
 
-__all__ = ["Caller", "digest", "shared"]
+__all__ = ["Caller", "digest", "shared", "submitter"]

@@ -7,7 +7,9 @@ from itertools import groupby
 from typing import Any
 
 from factorsieve.contracts.answers import factors_of
+from factorsieve.contracts.component import Component
 from factorsieve.contracts.kinds import Model
+from factorsieve.contracts.parameters import Contents
 from factorsieve.data.panel import Panel
 from factorsieve.work.feeds import FactorFeed, ForecastFeed
 from factorsieve.work.keys import Identity
@@ -26,6 +28,14 @@ def shared(executor: Executor, panel: Panel) -> Callable[[], Panel]:
     share = getattr(executor, "share", None)
     source: Callable[[], Panel] = share(panel) if share else partial(_same, panel)
     return source
+
+
+def submitter(executor: Executor, components: Iterable[Component]) -> Callable[..., Future[Any]]:
+    """What submits a task of these components: `submit_to_gpu`, if one of them can use a GPU and
+    the executor has such a method."""
+    parts = [part for each in components for part in Contents(each).of_type(Component)]
+    to_gpu = any(part.uses_gpu for part in parts) and getattr(executor, "submit_to_gpu", None)
+    return to_gpu or executor.submit
 
 
 def _same(panel: Panel) -> Panel:

@@ -46,6 +46,6 @@ def test_a_journal_that_is_cut_anywhere_resumes(whole, tmp_path, lines):
 def test_damage_in_the_middle_is_named_and_left_alone(whole, tmp_path):
     damaged = whole[1].replace(b'{"op_code":4', b"????", 1)
     (tmp_path / "study.journal").write_bytes(damaged)
-    with pytest.raises(InputError, match=r"Line 4 of .*study\.journal"):
+    with pytest.raises(InputError, match=r"Line 5 of .*study\.journal"):
         search(tmp_path, 3)
     assert (tmp_path / "study.journal").read_bytes() == damaged

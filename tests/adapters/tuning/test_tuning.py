@@ -72,8 +72,8 @@ def test_tuning_never_sees_the_held_back_periods():
 
 
 def test_a_resumed_study_is_the_uninterrupted_one_and_lagging_trials_are_pruned(tmp_path):
-    search(folder=tmp_path, trials=5)
-    resumed, whole = search(folder=tmp_path, trials=14), search(trials=14)
+    search(folder=tmp_path, trials=5, at_once=2)
+    resumed, whole = search(folder=tmp_path, trials=16, at_once=2), search(trials=16, at_once=2)
     pd.testing.assert_frame_equal(resumed.trials, whole.trials)
     assert set(whole.trials["state"]) == {"COMPLETE", "PRUNED"}
 
@@ -93,7 +93,7 @@ def test_a_study_resumes_whether_or_not_controls_and_explain_are_on(tmp_path, ex
 
 def test_a_killed_process_leaves_no_trial_running(tmp_path):
     search(folder=tmp_path, trials=2)
-    study = f"Study(Path(r'{tmp_path}'), {{}}, False, 0)"
+    study = f"Study(Path(r'{tmp_path}'), {{}}, ['sharpe'], 0)"
     code = f"from factorsieve_adapters.tuning.studies import Path, Study; {study}.ask()"
     subprocess.run([sys.executable, "-c", code], check=True)
     assert search(folder=tmp_path, trials=4).trials["state"].tolist() == ["COMPLETE"] * 4
@@ -116,7 +116,8 @@ def test_two_processes_share_a_study(file, tmp_path):
 
 def test_trials_spread_over_workers():
     with LocalWorkers(2) as workers:
-        pd.testing.assert_frame_equal(search(executor=workers).trials, search().trials)
+        spread = search(executor=workers, trials=13, at_once=2)
+    pd.testing.assert_frame_equal(spread.trials, search(trials=13, at_once=2).trials)
 
 
 @pytest.mark.parametrize("objective", ["sortino", "volatility", "pinball"])
@@ -165,6 +166,7 @@ def test_an_undefined_sharpe_ratio_never_wins():
         {"s.allocator.asset": ["flat", "A"]},
         start="2000-03",
         until=2001,
+        cost_bps=0,
         trials=6,
     )
     assert found.best == {"s.allocator.asset": "A"}
@@ -182,6 +184,10 @@ def test_an_undefined_sharpe_ratio_never_wins():
         ({"space": {"s.selector.inertia": {"low": 3, "high": 1}}}, "'low' must be below"),
         ({"space": {"s.selector.inertia": 3}}, "a range or a list"),
         ({"space": {"s.window": [1]}}, "No trial gave a score.*needs a window"),
+        ({"until": ["2003-01", "2002-06"]}, "each date must be in a later period"),
+        ({"until": ["2002-06", "2003-01"], "every": 6}, "list of dates, or as one date"),
+        ({"objective": ["sharpe", "sharpe"]}, "different ones"),
+        ({"objective": "information_ratio"}, "needs a benchmark"),
         ({"until": "2009"}, "0 held back"),
         ({"objective": "pinball"}, "needs a forecaster of the next return"),
         ({"objective": "profit"}, "objective"),
