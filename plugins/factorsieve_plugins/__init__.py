@@ -15,6 +15,8 @@ from factorsieve_plugins.combiners.stack import Stack
 from factorsieve_plugins.costs.impact import Impact
 from factorsieve_plugins.costs.proportional import Proportional
 from factorsieve_plugins.covariances.blend import Blend
+from factorsieve_plugins.covariances.dcc import DCC
+from factorsieve_plugins.covariances.dynamic import Dynamic
 from factorsieve_plugins.covariances.factor import FactorCovariance
 from factorsieve_plugins.covariances.history import OnHistory, standardised
 from factorsieve_plugins.covariances.shrinkage import (
@@ -55,6 +57,7 @@ from factorsieve_plugins.traders.rescaled import Rescaled
 
 __all__ = [
     "CAE",
+    "DCC",
     "DECILES",
     "IPCA",
     "PCA",
@@ -66,6 +69,7 @@ __all__ = [
     "Cautious",
     "Chronos",
     "Direct",
+    "Dynamic",
     "EncodedModel",
     "Encoding",
     "EqualMix",

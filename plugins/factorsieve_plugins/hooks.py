@@ -64,6 +64,8 @@ def factorsieve_covariances() -> dict[str, type]:
         "nonlinear_shrinkage": built_in.NonlinearShrinkage,
         "blend": built_in.Blend,
         "statistical": built_in.Statistical,
+        "dynamic": built_in.Dynamic,
+        "dcc": built_in.DCC,
     }
 
 

@@ -81,11 +81,17 @@ class Experiment:
         return tune(self.read_panel(), self.strategies, **self.search | self.backtest | options)
 
     def to_toml(self) -> str:
-        """An experiment file that runs the same, with every default written out."""
+        """An experiment file that runs the same, with the defaults written out."""
         document = {"data": self.data, "backtest": self.backtest, "strategies": {}, "ensembles": {}}
         for name, part in self.strategies.items():
             table = "ensembles" if isinstance(part, Ensemble) else "strategies"
-            document[table][name] = part.model_dump(mode="json")
+            values = document[table][name] = part.model_dump(mode="json")
+            if isinstance(part, Strategy):
+                # Their defaults depend on the data, so writing them out would change the run.
+                if "generator" not in part.model_fields_set:
+                    del values["generator"]
+                if "covariance" not in part.allocator.model_fields_set:
+                    values["allocator"].pop("covariance", None)
         return tomli_w.dumps(_without_nulls({key: each for key, each in document.items() if each}))
 
 

@@ -76,6 +76,10 @@ class Factors:
         """Factors × factors: the model's own, or else the sample one. It may lack full rank."""
         return self._part("covariance")
 
+    def has(self, part: Part) -> bool:
+        """Whether the model gives that part."""
+        return self._given[part] is not None
+
     @property
     def has_loadings_from(self) -> bool:
         """Whether the model gives its loadings as a function of the characteristics."""

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -112,6 +112,10 @@ class Allocator(Component):
     def position_limit(self) -> int | None:
         """The most assets that the final holdings may have. Ensembles inherit it."""
         return None
+
+    def suited_to(self, panel: Panel) -> Self:
+        """Itself, with the defaults that depend on the kind of data. `panel` has one date only."""
+        return self
 
     def weigh(
         self, panel: Panel, factors: Factors, forecast: Forecast, previous: Any

@@ -1,9 +1,9 @@
 """The point-in-time panel: all the data, or the part of it that was known on a date."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ from factorsieve.data.frequency import Frequency, When
 from factorsieve.data.market import Market
 from factorsieve.data.universe import Universe
 from factorsieve.errors import InputError
+
+T = TypeVar("T")
 
 
 class Period(NamedTuple):
@@ -34,6 +36,8 @@ class _Derived:
     periods: dict[int, Period] = field(default_factory=dict)
     managed: dict[tuple[int, float], Floats] = field(default_factory=dict)
     memos: dict[pd.Timestamp, dict[Any, Any]] = field(default_factory=dict)
+    latest: dict[Hashable, tuple[int, Any]] = field(default_factory=dict)
+    fine: "dict[str, _Derived]" = field(default_factory=dict)
 
 
 def _last_listed(market: Market) -> int:
@@ -107,7 +111,13 @@ class Panel:
         window = None
         if self._window and self._window <= self._now:
             window = now - self._market.unsampled(self._now - self._window)[1]
-        return Panel(market, window, self._universe)
+        fine = Panel(market, window, self._universe)
+        fine._memory = self._derived.fine
+        return fine
+
+    def last(self, periods: int) -> "Panel":
+        """This panel with a window of at most so many periods."""
+        return self._cut(self._now, min(periods, self._window or periods), self._universe)
 
     @cached_property
     def dates(self) -> pd.DatetimeIndex:
@@ -219,6 +229,16 @@ class Panel:
         if date > self.date:
             raise InputError(f"{date:%F} is after the panel's date, {self.date:%F}.")
         return self._derived.memos.setdefault(date, {})
+
+    def once(self, key: Hashable, compute: "Callable[[Panel], T]") -> T:
+        """`compute(panel)`, done once for this date, window and universe by all who give `key`.
+
+        Only the latest answer is kept, so this suits what is too large for `memo`.
+        """
+        known, key = self._derived.latest, (key, self._window)
+        if key not in known or known[key][0] != self._now:
+            known[key] = self._now, compute(self)
+        return cast(T, known[key][1])
 
     @cached_property
     def _span(self) -> Ints:

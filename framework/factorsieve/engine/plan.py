@@ -50,7 +50,8 @@ class Plan:
     ) -> None:
         if not isinstance(panel, Panel):
             raise InputError(f"Expected a Panel, not a {type(panel).__name__}. Use read_panel.")
-        self.strategies, self.settings, self.hooks, self.cache = strategies, settings, hooks, cache
+        self.settings, self.hooks, self.cache = settings, hooks, cache
+        self.strategies = _suited(strategies, panel)
         self.panel = panel if settings.end is None else panel.until(settings.end)
         self.market = self.panel._market
         self.times = self._times()
@@ -268,9 +269,16 @@ def _check_all(component: Component, past: Panel) -> None:
         part.check(past)
 
 
-def _in_order(strategies: Strategies, given: list[str]) -> list[str]:
+def _suited(strategies: Strategies, panel: Panel) -> Strategies:
     if not isinstance(strategies, Mapping) or not strategies:
         raise InputError("Give the strategies as a dict by name, such as {'mine': Strategy()}.")
+    return {
+        name: each.suited_to(panel) if isinstance(each, Strategy) else each
+        for name, each in strategies.items()
+    }
+
+
+def _in_order(strategies: Strategies, given: list[str]) -> list[str]:
     members: dict[str, list[str]] = {}
     for name, strategy in strategies.items():
         if not isinstance(name, str) or not name.strip() or name in ("date", BENCHMARK):

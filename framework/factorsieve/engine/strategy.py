@@ -9,6 +9,7 @@ from factorsieve.contracts.forecaster import Forecaster
 from factorsieve.contracts.kinds import Allocator, Combiner, Generator, Ranker, Selector
 from factorsieve.contracts.mandate import Mandate
 from factorsieve.contracts.trading import Trader
+from factorsieve.data.panel import Panel
 from factorsieve.data.timeline import Every
 from factorsieve.data.universe import Universe
 from factorsieve.errors import InputError, suggest
@@ -77,6 +78,18 @@ class Strategy(Settings):
                 f"which the {self.generator.label} does not give. Change one of the two."
             )
         return self
+
+    def suited_to(self, panel: Panel) -> Self:
+        """As it runs on this kind of data.
+
+        Where no generator was named and one is needed, data without characteristics gets `pca`.
+        """
+        parts: dict[str, Any] = {name: getattr(self, name) for name in self.model_fields_set}
+        allocator = parts["allocator"] = self.allocator.suited_to(panel._cut(0, None, None))
+        is_needed = allocator.needs or self.refit_every
+        if "generator" not in parts and is_needed:
+            parts["generator"] = "pca" if panel.characteristic_names.empty else self.generator
+        return type(self)(**parts)
 
     @property
     def components(self) -> list[Component]:

@@ -9,6 +9,7 @@ from factorsieve_plugins.covariances.history import (
     OnHistory,
     centred,
     demeaned,
+    horizon,
     standardised,
     variances,
 )
@@ -29,7 +30,7 @@ class Blend(OnHistory):
     recent_share: float = Field(default=0.5, ge=0, lt=1)
     """The weight of the moving average in a variance; the rest is the window's variance."""
     decay: float = Field(default=0.94, gt=0, lt=1)
-    """The share of the moving average that carries over to the next period."""
+    """The share of the moving average that carries over to the data's next period."""
     oldest_weight: float = Field(default=0.3, gt=0, le=1)
     """The weight of the window's first period in the correlations. It grows to 1 at the last."""
 
@@ -40,7 +41,8 @@ class Blend(OnHistory):
     def estimate(
         self, panel: Panel, factors: Factors, chosen: pd.Index
     ) -> LowRankCovariance | pd.DataFrame:
-        table = panel.returns_of(factors.loadings.index) if self.factor_share else panel.returns
+        fine = panel.fine
+        table = fine.returns_of(factors.loadings.index) if self.factor_share else fine.returns
         assets, returns = self.usable_returns(table)
         steady, returns = variances(centred(returns)), demeaned(returns)
         volatility = self._volatility(returns, steady)
@@ -52,7 +54,7 @@ class Blend(OnHistory):
         if share:
             loadings = factors.loadings.loc[assets, chosen].to_numpy()
             root = refitted_root(scores, loadings / np.sqrt(steady)[:, None])
-        today = volatility[-1] * scale
+        today = volatility[-1] * scale * np.sqrt(horizon(panel))
         columns = today[:, None] * np.hstack([vectors, root])
         sizes = np.concatenate([(1 - share) * excess, np.full(root.shape[1], share)])
         specific = today**2 * ((1 - share) * null + share * (1 - np.square(root).sum(axis=1)))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from factorsieve import Bools, Covariance, Floats, InputError, record_repair
+from factorsieve import Bools, Covariance, Floats, InputError, Panel, record_repair
 from factorsieve_plugins.generators.window import has_history
 
 
@@ -37,6 +37,11 @@ class OnHistory(Covariance):
         usable = self.usable(values)
         # A mask would give column-major order, in which a pass over the periods is slow.
         return returns.columns[usable], values.compress(usable, axis=1)
+
+
+def horizon(panel: Panel) -> float:
+    """How many of the data's own periods pass from one decision to the next."""
+    return panel.fine.frequency.per_year / panel.frequency.per_year
 
 
 def centred(returns: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import Factors, Floats, Need, Panel
-from factorsieve_plugins.covariances.history import OnHistory, centred, standardised
+from factorsieve_plugins.covariances.history import OnHistory, centred, horizon, standardised
 
 
 class WithoutFactors(OnHistory):
@@ -17,8 +17,9 @@ class WithoutFactors(OnHistory):
         return frozenset()
 
     def estimate(self, panel: Panel, factors: Factors, chosen: pd.Index) -> pd.DataFrame:
-        assets, returns = self.usable_returns(panel.returns)
-        return pd.DataFrame(self.matrix(centred(returns)), assets, assets, copy=False)
+        assets, returns = self.usable_returns(panel.fine.returns)
+        matrix = horizon(panel) * self.matrix(centred(returns))
+        return pd.DataFrame(matrix, assets, assets, copy=False)
 
     @abstractmethod
     def matrix(self, deviations: Floats) -> Floats:
@@ -71,8 +72,13 @@ def quadratic_inverse_shrinkage(deviations: Floats) -> Floats:
     return np.asarray((vectors * excess) @ vectors.T + null * np.eye(len(vectors)))
 
 
-def quadratic_inverse_parts(deviations: Floats) -> tuple[Floats, Floats, float]:
-    """V, e and n of V·diag(e)·Vᵀ + n·I, with n the variance of directions outside the sample."""
+def quadratic_inverse_parts(
+    deviations: Floats, oldest_weight: float = 1.0
+) -> tuple[Floats, Floats, float]:
+    """V, e and n of V·diag(e)·Vᵀ + n·I, with n the variance of directions outside the sample.
+
+    `oldest_weight` says that the rows' squares carry weights that grow geometrically from it to 1.
+    """
     freedom, assets = len(deviations) - 1, deviations.shape[1]
     wide = assets > freedom
     gram = deviations @ deviations.T if wide else deviations.T @ deviations
@@ -82,19 +88,28 @@ def quadratic_inverse_parts(deviations: Floats) -> tuple[Floats, Floats, float]:
     # Repeated assets or periods add no dimension, so the rank stands in for the smaller count.
     if wide:
         vectors = deviations.T @ vectors / np.sqrt(freedom * values)
-        shrunk, null = _shrunk_eigenvalues(values, assets, len(values))
+        shrunk, null = _shrunk_eigenvalues(values, assets, len(values), oldest_weight)
     else:
-        shrunk, null = _shrunk_eigenvalues(values, len(values), freedom)
+        shrunk, null = _shrunk_eigenvalues(values, len(values), freedom, oldest_weight)
     trace = values.sum() / (shrunk.sum() + null * (assets - len(values)))
     return vectors, trace * (shrunk - null), float(trace * null)
 
 
-def _shrunk_eigenvalues(values: Floats, assets: int, freedom: int) -> tuple[Floats, float]:
+def _shrunk_eigenvalues(
+    values: Floats, assets: int, freedom: int, oldest: float
+) -> tuple[Floats, float]:
     """What replaces each positive eigenvalue, and what replaces those that are zero."""
     ratio, inverse = assets / freedom, 1 / values
     bandwidth = (min(ratio, 1 / ratio) ** 2 / assets) ** 0.35
     # The real part is the smoothed Stein shrinker, and the imaginary part its conjugate.
     stein = (inverse / (inverse * (1 - 1j * bandwidth) - inverse[:, None])).mean(axis=1)
-    if assets > freedom:
-        return values / np.abs(stein) ** 2, float(1 / ((ratio - 1) * inverse.mean()))
-    return values / np.abs(1 - ratio + ratio * stein) ** 2, 0.0
+    null = float(1 / ((ratio - 1) * inverse.mean())) if ratio > 1 else 0.0
+    x = min(ratio, 1) * (stein - 1)
+    if oldest == 1:
+        return values / np.abs(1 + x) ** 2, null
+    # For rows weighted by wₜ, the best eigenvalue is λ·Im u / Im x, where x = mean wₜu/(1 − wₜu)
+    # and the weights average 1. Geometric weights give u in closed form.
+    span = -np.log(oldest)
+    growth, scale = np.exp(span * x), (1 - oldest) ** 2
+    turned = np.abs(growth) * np.sinc(np.minimum(np.abs(span * x.imag) / np.pi, 0.9))
+    return values * scale * turned / np.abs(growth - oldest) ** 2, null * scale / span**2 / oldest

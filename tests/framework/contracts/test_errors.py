@@ -88,7 +88,7 @@ def test_a_bad_experiment_is_refused_before_any_fit(second, options, message):
 
 def test_a_cae_needs_characteristics():
     with pytest.raises(InputError, match=r"needs characteristics.*'pca'"):
-        backtest(returns_panel(), {"s": Strategy()}, start="2003")
+        backtest(returns_panel(), {"s": Strategy(generator="cae")}, start="2003")
 
 
 @pytest.mark.parametrize("series", ["risk_free", "benchmark"])
