@@ -11,7 +11,7 @@ import torch
 from gluonts.dataset.pandas import PandasDataset
 from gluonts.dataset.split import split
 from gluonts.ev.metrics import MSE, MeanWeightedSumQuantileLoss
-from gluonts.model import evaluate_model
+from gluonts.model import Predictor, SampleForecast, evaluate_model
 from gluonts.model.seasonal_naive import SeasonalNaivePredictor
 from gluonts.model.trivial.mean import MeanEstimator
 from gluonts.torch import SimpleFeedForwardEstimator
@@ -21,6 +21,7 @@ from factorsieve import Forecast, Forecaster, InputError, Strategy, backtest, re
 from factorsieve.checks import conformance_test
 from factorsieve_adapters.gluon import GluonTS, as_gluonts_predictor
 from handbook import PAGES, blocks, enter_workplace, run_page
+from known_factors import led_by_covariate
 from markets import returns_panel, returns_table
 
 HISTORY = returns_table(assets=3)
@@ -170,3 +171,32 @@ def test_a_forecaster_by_name_keeps_labels_and_refuses_gaps():
 def test_the_docs_that_need_it_run(page, tmp_path, monkeypatch):
     enter_workplace(tmp_path, monkeypatch)
     assert run_page(page) == len(blocks(page))
+
+
+class Reading(Predictor):
+    """Forecasts the first feature's value for the period ahead."""
+
+    def predict(self, dataset, **_):
+        for entry in dataset:
+            ahead = entry["feat_dynamic_real"][:1, len(entry["target"]) :]
+            yield SampleForecast(ahead, entry["start"] + len(entry["target"]))
+
+
+def test_the_period_ahead_has_the_covariates_latest_figure():
+    history, covariates, _ = led_by_covariate(40, 2)
+    forecast = GluonTS(estimator=Reading(prediction_length=2)).forecast(history, rng(), covariates)
+    lead = covariates["lead"]
+    np.testing.assert_allclose(
+        forecast.center, (lead.iloc[-1] - lead.mean()) / lead.std(ddof=0), 1e-6
+    )
+
+
+def test_an_estimator_is_built_for_the_covariates_and_reads_them():
+    history, covariates, _ = led_by_covariate(40, 2)
+    covariates.iloc[:5] = np.nan
+    trained, changed = DEEP_AR.train(history, rng(), covariates), covariates.copy()
+    changed.iloc[-1] += 1
+    first, second = (
+        trained.forecast(history, rng(), each).center for each in (covariates, changed)
+    )
+    assert (first != second).all()

@@ -22,7 +22,8 @@ from factorsieve_plugins.forecasters.scaled import WARM_UP, shape
 _CLIP = 2.5
 """In volatilities, for signals and outcomes alike, so that one crash does not set a slope."""
 _PRIOR_SLOPE, _PRIOR_DOUBT = 0.1, 0.04
-"""Before any data, the lookbacks' slopes add up to the first; each may be off by the second."""
+"""Before any data, the lookbacks' slopes add up to the first, since factors are known to trend
+over months; over days and weeks they are 0. Any slope may be off by about the second."""
 _TIMES_TEN = 10
 """Brings a Sharpe ratio, or a covariate's prediction, to the size of the other signals."""
 
@@ -72,7 +73,7 @@ class Momentum(Forecaster):
         # Ridge regression. Correlated factors repeat one another, so the prior counts for more.
         rows = table[WARM_UP:, moving].reshape(-1, table.shape[-1])
         prior = np.zeros(table.shape[-1])
-        prior[: len(self.lookbacks)] = _PRIOR_SLOPE / len(self.lookbacks)
+        prior[: len(self.lookbacks)] = _PRIOR_SLOPE / len(self.lookbacks) * (per_year <= 12)
         penalty = likeness.sum(axis=0).mean() / _PRIOR_DOUBT**2
         slopes = np.linalg.solve(
             rows.T @ rows + penalty * np.eye(len(prior)),
