@@ -70,7 +70,10 @@ class Study:
             checked = rows / 2 if warm else self.stocks * VALIDATION
             epoch = rows * (2 * first + 3 * second) + checked * (first + second)
             cae += sum(model.exposures.epochs) * epoch
-        tokens = np.ceil(np.arange(HISTORY, HISTORY + self.tested) / 16) + 2
+        tokens = (
+            np.ceil(np.arange(HISTORY, HISTORY + self.tested).clip(max=self.chronos.context) / 16)
+            + 2
+        )
         return {"CAE fits": cae, "chronos": 50 * tokens.sum() * 2 * 12 * 12 * 768**2}
 
     def report(self):

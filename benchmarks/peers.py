@@ -207,8 +207,10 @@ def chronos(study, count=3):
 
     stock(series[0].tail(16))
     peer, expected = timed(lambda: np.hstack([stock(history) for history in series]))
-    for precision in ["float32", *["bfloat16"] * has_bfloat16(CPU)]:
-        ours = study.chronos.model_copy(update={"precision": precision, "device": "cpu"})
+    for precision in ["float32", "int8", *["bfloat16"] * has_bfloat16(CPU)]:
+        ours = study.chronos.model_copy(
+            update={"precision": precision, "device": "cpu", "context": None}
+        )
         ours.forecast(series[0].tail(16), rng())
         runs = [timed(ours.forecast, history, rng()) for history in series]
         quantiles = np.hstack([forecast.quantiles for _, forecast in runs])

@@ -110,9 +110,9 @@ class Trained:
         covariates: pd.DataFrame | None = None,
     ) -> Forecast:
         given = self.scaling(values_of(covariates if len(self.scaling.mean) else None, history))
-        dataset = _dataset(history, self.freq, given, self.predictor.prediction_length)
         # Sampling may be put off until a statistic is read, so that is seeded too.
         with _seeded(rng):
+            dataset = _dataset(history, self.freq, given, self.predictor.prediction_length)
             answers = self.predictor.predict(dataset)
             table = np.array([self._first_step(answer) for answer in answers], float).T
         return Forecast(

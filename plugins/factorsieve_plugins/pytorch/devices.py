@@ -102,7 +102,7 @@ def has_bfloat16(device: "torch.device | str") -> bool:
 
     if str(device) != "cpu":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return _has_onednn() and bool(torch.cpu._is_avx512_bf16_supported())
+    return has_onednn() and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 @cache
@@ -118,7 +118,7 @@ def linear(inputs: "torch.Tensor", weight: "torch.Tensor") -> "torch.Tensor":
     """
     import torch
 
-    if inputs.is_cpu and inputs.dtype == torch.float32 and _has_onednn():
+    if inputs.is_cpu and inputs.dtype == torch.float32 and has_onednn():
         product: torch.Tensor = torch.ops.mkldnn._linear_pointwise(
             inputs, weight.contiguous(), None, "none", [], ""
         )
@@ -140,7 +140,8 @@ def relu(values: "torch.Tensor") -> "torch.Tensor":
 
 
 @cache
-def _has_onednn() -> bool:
+def has_onednn() -> bool:
+    """Whether PyTorch has oneDNN's kernels for x86."""
     import torch
 
     return platform.machine().lower() in ("x86_64", "amd64") and bool(torch._C._has_mkldnn)

@@ -15,6 +15,8 @@ from huggingface_hub import snapshot_download
 from factorsieve import Forecast, InputError
 from factorsieve_plugins import Bootstrap, Chronos, QuantileBoost, Random, Uncertainty, Volatility
 from factorsieve_plugins.forecasters.features import Peers, features
+from factorsieve_plugins.pytorch.int8 import has_int8
+from known_factors import led_by_covariate
 from markets import month_ends, returns_table
 
 TINY = "amazon/chronos-bolt-tiny"
@@ -102,6 +104,20 @@ def test_chronos_bolt_gives_what_the_library_gives(device, precision, tolerance,
     assert forecast.center.tolist() == forecast.quantiles.median().tolist()
 
 
+@pytest.mark.skipif(not has_int8(torch.device("cpu")), reason="needs an x86 processor")
+def test_in_int8_bolt_stays_near_the_library_and_keeps_series_apart():
+    history = returns_table(assets=5, periods=100)
+    history.iloc[-2, 0], history.iloc[:, 1] = -0.9, 0.0
+    expected = library_quantiles(TINY, history)
+    chronos = Chronos(model=TINY, device="cpu", precision="int8")
+    quantiles = chronos.forecast(history, rng()).quantiles
+    assert 1e-4 < (abs(quantiles - expected) / np.ptp(expected, 0)).max(axis=None) < 0.03
+    others = chronos.forecast(history.assign(A000=history["A004"] ** 3), rng()).quantiles
+    pd.testing.assert_frame_equal(others.iloc[:, 1:], quantiles.iloc[:, 1:], check_exact=True)
+    with pytest.raises(InputError, match="for Bolt"):
+        Chronos(model="amazon/chronos-2", precision="int8").check(None)
+
+
 def test_chronos_bolt_on_a_constant_factor():
     history = returns_table(assets=2, periods=20).assign(A000=0.0)
     forecast = Chronos(model=TINY, device="cpu", precision="float32").forecast(history, rng())
@@ -131,6 +147,15 @@ def test_chronos_2_forecasts_each_factor_alone():
     chronos = Chronos(model="amazon/chronos-2", device="cpu", precision="float32")
     expected = library_quantiles("amazon/chronos-2", history)
     np.testing.assert_allclose(chronos.forecast(history, rng()).quantiles, expected, atol=1e-5)
+
+
+def test_chronos_2_follows_a_covariate_that_leads():
+    history, covariates, expected = led_by_covariate(200, 2, slope=2)
+    covariates = covariates.assign(unpublished=np.nan)
+    chronos = Chronos(model="amazon/chronos-2")
+    centers = [chronos.once(history[:t], rng(), covariates).center for t in range(195, 200)]
+    assert np.corrcoef(np.ravel(centers), expected[194:199].ravel())[0, 1] > 0.8
+    assert not Chronos(model=TINY).needs
 
 
 def test_chronos_loads_from_a_folder_and_refuses_what_it_cannot_do(tmp_path):

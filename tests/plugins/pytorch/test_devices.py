@@ -119,7 +119,7 @@ def test_a_gpu_that_is_full_at_loading_is_named_as_the_cause(folder):
 def test_a_model_of_another_family_is_refused_before_its_weights_are_fetched(tmp_path, monkeypatch):
     (tmp_path / "config.json").write_text('{"chronos_config": {}}')
     fetched = []
-    monkeypatch.setattr(weights, "_download", lambda name, file: fetched.append(file) or tmp_path)
+    monkeypatch.setattr(weights, "_downloaded", lambda _, f: fetched.append(f) or tmp_path / f)
     with pytest.raises(InputError, match="neither"):
         weights.model_files("amazon/chronos-t5-large")
     assert fetched == ["config.json"]

@@ -7,6 +7,7 @@ instead of every encoder state's key and value.
 
 import json
 import math
+import re
 from pathlib import Path
 
 import torch
@@ -14,16 +15,18 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from factorsieve_plugins.pytorch.devices import linear, relu
+from factorsieve_plugins.pytorch.int8 import Int8Linear, Rounded
 from factorsieve_plugins.pytorch.memory import affordable
 
 _TOKENS_AT_ONCE = {"cpu": 4_000, "cuda": 100_000}
 _REGISTER_TOKEN = 1
+_ENCODER_PRODUCT = re.compile(r"encoder\..*\.([qkvo]|wi|wo)\.weight")
 
 
 class Bolt:
     """A T5 encoder and decoder on patches of a standardised series."""
 
-    def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(self, folder: Path, device: torch.device, dtype: torch.dtype, int8: bool) -> None:
         self.config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
         if self.config["feed_forward_proj"] != "relu":
             raise ValueError("its layers are not ReLU ones, as the published models' are")
@@ -31,6 +34,9 @@ class Bolt:
         self.device, self.dtype = device, dtype
         stored = load_file(folder / "model.safetensors")
         self.weights = {name: tensor.to(device, dtype) for name, tensor in stored.items()}
+        # The encoder is nine tenths of the work.
+        names = [name for name in stored if int8 and _ENCODER_PRODUCT.fullmatch(name)]
+        self.rounded = {name: Int8Linear(self.weights.pop(name)) for name in names}
 
     def __call__(self, context: Tensor) -> Tensor:
         """Series × levels, from series × periods without gaps."""
@@ -67,10 +73,8 @@ class Bolt:
             attention = f"{layer}.0.SelfAttention"
             normed = self._norm(f"{layer}.0.layer_norm", states)
             query, key, value = (
-                self._linear(f"{attention}.{part}", normed)
-                .view(series, tokens, self.heads, -1)
-                .transpose(1, 2)
-                for part in "qkv"
+                part.view(series, tokens, self.heads, -1).transpose(1, 2)
+                for part in self._linears([f"{attention}.{part}" for part in "qkv"], normed)
             )
             shares = (query @ key.mT).float().add_(bias).softmax(-1).to(value.dtype)
             states += self._linear(f"{attention}.o", (shares @ value).transpose(1, 2).flatten(2))
@@ -116,7 +120,7 @@ class Bolt:
     def _feed_forward(self, layer: str, states: Tensor) -> Tensor:
         normed = self._norm(f"{layer}.layer_norm", states)
         hidden = relu(self._linear(f"{layer}.DenseReluDense.wi", normed))
-        return self._linear(f"{layer}.DenseReluDense.wo", hidden)
+        return self._linears([f"{layer}.DenseReluDense.wo"], hidden, signed=False)[0]
 
     def _residual_block(self, name: str, inputs: Tensor) -> Tensor:
         """In float32, as the states are between layers, since rounding there would add up."""
@@ -126,7 +130,13 @@ class Bolt:
         return output.add_(self._affine(f"{name}.residual_layer", inputs))
 
     def _linear(self, name: str, inputs: Tensor) -> Tensor:
-        return linear(inputs, self.weights[f"{name}.weight"])
+        return self._linears([name], inputs)[0]
+
+    def _linears(self, names: list[str], inputs: Tensor, signed: bool = True) -> list[Tensor]:
+        if f"{names[0]}.weight" not in self.rounded:
+            return [linear(inputs, self.weights[f"{name}.weight"]) for name in names]
+        rounded = Rounded.of(inputs, signed)
+        return [self.rounded[f"{name}.weight"](rounded) for name in names]
 
     def _affine(self, name: str, inputs: Tensor) -> Tensor:
         weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]

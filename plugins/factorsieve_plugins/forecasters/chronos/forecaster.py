@@ -1,6 +1,6 @@
 """Zero-shot forecasts from Amazon's pretrained Chronos models."""
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,17 @@ from factorsieve_plugins.forecasters.covariates import values_of
 from factorsieve_plugins.forecasters.levels import DECILES, Levels
 from factorsieve_plugins.pytorch.devices import OnDevice
 
+if TYPE_CHECKING:
+    import torch
+
 
 class Chronos(OnDevice, Forecaster):
     """Zero-shot quantiles from a pretrained Chronos-Bolt or Chronos-2; the centre is the median."""
 
     paths: ClassVar[frozenset[str]] = frozenset({"model"})
 
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto"  # type: ignore[assignment]
+    """`auto` takes bfloat16 where the hardware has it, and else for Bolt on x86 `int8`."""
     model: str = "amazon/chronos-bolt-base"
     """A folder, or a name on Hugging Face: `amazon/chronos-bolt-tiny`, `amazon/chronos-2`..."""
     levels: Levels = DECILES
@@ -37,7 +42,9 @@ class Chronos(OnDevice, Forecaster):
 
     def check(self, panel: Panel) -> None:
         self.check_device()
-        self._files()
+        files = self._files()
+        if self.precision == "int8":
+            self._placed(files)
 
     def external_state(self) -> object:
         return super().external_state(), self._files().state
@@ -52,10 +59,21 @@ class Chronos(OnDevice, Forecaster):
 
         files, latest = self._files(), slice(-(self.context or len(history)), None)
         given = values_of(covariates if self.covariates else None, history)
-        quantiles = load(files, *self.placement())(history.to_numpy()[latest].T, given[latest].T)
+        quantiles = load(files, *self._placed(files))(history.to_numpy()[latest].T, given[latest].T)
         return Forecast.from_quantiles(
             pd.DataFrame(quantiles, list(files.levels), history.columns), self.levels
         )
+
+    def _placed(self, files: ModelFiles) -> tuple["torch.device", "torch.dtype", bool]:
+        from factorsieve_plugins.pytorch.int8 import has_int8
+
+        device, dtype = self.placement()
+        possible = files.is_bolt and dtype.itemsize == 4 and has_int8(device)
+        if self.precision == "int8" and not possible:
+            raise InputError(
+                "precision = 'int8' is for Bolt on an x86 processor. Set it to 'auto'."
+            )
+        return device, dtype, possible and self.precision != "float32"
 
     def _files(self) -> ModelFiles:
         files = model_files(self.model)

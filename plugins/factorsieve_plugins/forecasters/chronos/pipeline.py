@@ -18,14 +18,15 @@ _Model = Callable[[Tensor, Floats], Tensor]
 
 @lru_cache(maxsize=2)
 def load(
-    files: ModelFiles, device: torch.device, dtype: torch.dtype
+    files: ModelFiles, device: torch.device, dtype: torch.dtype, int8: bool = False
 ) -> Callable[[Floats, Floats], Floats]:
     """A function from series × periods, and covariates × periods, to levels × series.
 
     No series sees another.
     """
     try:
-        model = (_bolt if files.is_bolt else _chronos_2)(files.folder, device, dtype)
+        where = files.folder, device, dtype
+        model = _bolt(*where, int8) if files.is_bolt else _chronos_2(*where)
     except MemoryError:
         raise
     except Exception as error:
@@ -44,8 +45,8 @@ def load(
     return lambda series, covariates: within_memory(lambda: quantiles(series, covariates))
 
 
-def _bolt(folder: Path, device: torch.device, dtype: torch.dtype) -> _Model:
-    bolt = Bolt(folder, device, dtype)
+def _bolt(folder: Path, device: torch.device, dtype: torch.dtype, int8: bool) -> _Model:
+    bolt = Bolt(folder, device, dtype, int8)
     return lambda context, _: bolt(context)
 
 
