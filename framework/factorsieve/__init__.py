@@ -46,6 +46,7 @@ from factorsieve.engine.score import score
 from factorsieve.engine.strategy import Ensemble, Strategy, recommended
 from factorsieve.errors import FactorsieveError, InputError, PluginError, located, suggest
 from factorsieve.machine import check_memory, usable_cores, usable_memory
+from factorsieve.orders import Decision, decide
 from factorsieve.repairs import Repair, collected_repairs, record_repair
 from factorsieve.results.judgement import Judgement, judge
 from factorsieve.results.league import League
@@ -65,6 +66,7 @@ __all__ = [
     "CostRates",
     "Covariance",
     "CrossSection",
+    "Decision",
     "Ensemble",
     "Exposure",
     "Factors",
@@ -112,6 +114,7 @@ __all__ = [
     "checked_covariance",
     "collected_repairs",
     "combine",
+    "decide",
     "files_state",
     "hookimpl",
     "is_constant",

@@ -78,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     command(commands.run, _file, _out, _evidence, _report, _cache, _workers, _watching)
     command(commands.score, _file, _out, _cache, _workers, _watching)
+    command(commands.decide, _file, _holdings, _out, _cache, _workers, _watching)
     command(commands.report, _report)("folder", type=Path, metavar="DIR", help="a saved result")
     command(commands.inspect, _file)(
         "--returns", type=Path, metavar="CSV", help="write the returns as a wide table"
@@ -128,6 +129,16 @@ def _file(parser: argparse.ArgumentParser) -> None:
 
 def _out(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="the output folder")
+
+
+def _holdings(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("--strategy", metavar="NAME", help="the strategy or ensemble to trade")
+    option("--holdings", type=Path, metavar="CSV", help="asset, and shares or weight; or none")
+    option("--cash", type=float, metavar="X", help="cash, with the proceeds of short sales")
+    option("--wealth", type=float, metavar="X", help="beside weights: the portfolio's value")
+    option("--lot", type=float, default=1, metavar="N", help="order multiples of N shares (1)")
+    option("--min-order", type=float, metavar="X", help="the least value worth an order")
 
 
 def _evidence(parser: argparse.ArgumentParser) -> None:

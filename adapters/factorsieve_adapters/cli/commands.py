@@ -18,6 +18,7 @@ import factorsieve
 from factorsieve import Cache, Ensemble, InputError, Result, checks
 from factorsieve.contracts import installed
 from factorsieve.engine import Backtest
+from factorsieve.orders import DECISION_FILES
 from factorsieve.results import (
     LEAGUE_FILES,
     MANIFEST,
@@ -68,7 +69,9 @@ def run(options: Namespace) -> None:
     holdings = read_weights(options.holdings) if options.holdings else None
     check_splits(options.split, experiment.backtest.get("start"), experiment.backtest.get("end"))
     with _executor(options) as executor, ProgressBars(options.progress) as bars:
-        result = experiment.run(observers=[bars], cache=_cache(options), executor=executor)
+        result = experiment.run(
+            holdings, observers=[bars], cache=_cache(options), executor=executor
+        )
     _finish(result, options.out, holdings, options.split)
 
 
@@ -82,6 +85,19 @@ def score(options: Namespace) -> None:
     league.save(options.out)
     terminal.print_league(league)
     terminal.say(f"Saved in {options.out / LEAGUE_FILES[0]}")
+
+
+def decide(options: Namespace) -> None:
+    """Write today's orders for one strategy, from your holdings."""
+    experiment = read_experiment(options.file, options.set)
+    protect_inputs(options.out, [options.file, options.holdings, experiment], DECISION_FILES)
+    names = "strategy", "holdings", "cash", "wealth", "lot", "min_order", "out"
+    asked = {name: getattr(options, name) for name in names}
+    with _executor(options) as executor, ProgressBars(options.progress) as bars:
+        decision = experiment.decide(
+            **asked, observers=[bars], cache=_cache(options), executor=executor
+        )
+    terminal.say(f"{decision!r}\nThe orders are in {options.out / DECISION_FILES[0]}.")
 
 
 def report(options: Namespace) -> None:

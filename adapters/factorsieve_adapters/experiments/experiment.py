@@ -4,6 +4,7 @@ import inspect
 import sys
 import tomllib
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 import tomli_w
 
 from factorsieve import (
+    Decision,
     Ensemble,
     InputError,
     League,
@@ -19,6 +21,7 @@ from factorsieve import (
     Result,
     Strategy,
     backtest,
+    decide,
     located,
     recommended,
     score,
@@ -27,10 +30,19 @@ from factorsieve import (
 from factorsieve.checks import Audit
 from factorsieve.contracts import anchored
 from factorsieve.engine import Backtest
+from factorsieve.orders import trades_from
 from factorsieve_adapters.experiments.grids import expand, is_grid
-from factorsieve_adapters.reading import FILES, audit_from_files, read_panel
+from factorsieve_adapters.reading import (
+    FILES,
+    GivenHoldings,
+    audit_from_files,
+    read_holdings,
+    read_panel,
+    read_weights,
+)
+from factorsieve_adapters.scratch import scratch_folder
 from factorsieve_adapters.tuning.findings import Tuning
-from factorsieve_adapters.tuning.search import tune
+from factorsieve_adapters.tuning.search import Search, Tuning, tune
 from factorsieve_adapters.tuning.search_audit import audit_tuning
 from factorsieve_adapters.tuning.stages import Search
 
@@ -52,15 +64,41 @@ class Experiment:
         """Its data."""
         return read_panel(**self.data)
 
-    def run(self, **options: Any) -> Result:
-        """Read the data and run. `options` are further arguments of `backtest`."""
-        result = backtest(self.read_panel(), self.strategies, **self.backtest | options)
+    def run(self, holdings: "GivenHoldings | None" = None, **options: Any) -> Result:
+        """Read the data and run. `options` are further arguments of `backtest`.
+
+        With `holdings`, as weights, `Result.orders` has each strategy's trades from them.
+        """
+        weights = None if holdings is None else read_weights(holdings)
+        panel, options = self.read_panel(), self.backtest | options
+        with ExitStack() as stack:
+            if weights is not None and not options.get("cache"):  # so that nothing is fitted twice
+                options["cache"] = stack.enter_context(scratch_folder())
+            result = backtest(panel, self.strategies, **options)
+            if weights is not None:
+                options.pop("observers", None)
+                result = replace(
+                    result, orders=trades_from(weights, panel, self.strategies, **options)
+                )
         return replace(result, settings={"data": self.data} | result.settings)
 
     def score(self, **options: Any) -> League:
         """Rank its forecasters. `options` are further arguments of `score`."""
         league = score(self.read_panel(), self.strategies, **self.backtest | options)
         return replace(league, settings={"data": self.data} | league.settings)
+
+    def decide(
+        self, strategy: str | None = None, holdings: "GivenHoldings | None" = None, **options: Any
+    ) -> Decision:
+        """Today's orders, from holdings in shares or weights, such as a CSV file of them.
+
+        `options` are further arguments of `decide`, such as `cash`.
+        """
+        if holdings is not None:
+            amounts, unit = read_holdings(holdings)
+            options["shares" if unit == "shares" else "weights"] = amounts
+        panel, options = self.read_panel(), self.backtest | options
+        return decide(panel, self.strategies, strategy=strategy, source=self.data, **options)
 
     def audit(self, cuts: int = 3) -> Audit:
         """Test that no decision changes when later rows of its files do.

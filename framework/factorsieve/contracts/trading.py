@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
 
+from factorsieve.arrays import Floats
 from factorsieve.contracts.component import Component
 from factorsieve.contracts.factors import Factors
 from factorsieve.contracts.forecast import Forecast
@@ -32,6 +34,12 @@ class CostRates(NamedTuple):
     """The coefficient of market impact, under the square-root law."""
     borrow: Rate = 0.0
     """The share of a short position that it costs a year."""
+
+
+def trading_costs(trades: Floats, rates: Floats) -> Floats:
+    """The spread and the impact of each trade, 2 × trades, from the `CostRates` as 4 × trades."""
+    sizes, (buy, sell, slope, _) = np.abs(trades), rates
+    return np.array([sizes * np.where(trades > 0, buy, sell), sizes**1.5 * slope])
 
 
 class CostModel(Component):

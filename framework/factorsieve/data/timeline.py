@@ -48,11 +48,14 @@ class Calendar:
     def __init__(self, data: Panel, every: Every, times: range, decide_last: bool = False) -> None:
         market, self.panel = data._market, data
         places: Ints = np.arange(len(market.dates))
+        ends = places
         if every not in (1, market.frequency.name):
             frequency, ends = _period_ends(market, every, times[0])
             places = np.union1d(ends, [times[0], times[-1 if decide_last else 0]])
             self.panel = Panel(market.sampled(places, frequency))
         self._places = places
+        self.scheduled = [times[0], *ends[(ends > times[0]) & (ends < times.stop)].tolist()]
+        """The data's dates that are decisions whether or not they are the last."""
         self.spacing = market.frequency.per_year / self.panel.frequency.per_year
         """How many of the data's periods there are in one of `panel`."""
         self.decisions = range(*np.searchsorted(places, [times.start, times.stop]).tolist())

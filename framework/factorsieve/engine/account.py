@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from factorsieve.arrays import Floats
+from factorsieve.contracts.trading import trading_costs
 from factorsieve.contracts.weights import drifted
 from factorsieve.engine.exchange import CASH, Exchange, Positions, floored
 from factorsieve.engine.tariff import Tariff
@@ -43,7 +44,7 @@ class Account:
         self.bookings: list[Booking] = []
         self._written_off = CASH
         """The last known value of each position that was written off, as a share of wealth."""
-        self._rates = np.zeros((4, len(exchange.names)))
+        self.rates = np.zeros((4, len(exchange.names)))
         """Each asset's cost rates when it was last quoted on a date with trades."""
 
     def book(self, t: int, wanted: Positions | None) -> None:
@@ -91,10 +92,10 @@ class Account:
     def _note_rates(self, t: int) -> None:
         market = self.exchange.market
         if len(listed := market.codes[slice(*market.offsets[t : t + 2])]):
-            rates = self._rates[:, listed] = self.tariff.rates(t)
+            rates = self.rates[:, listed] = self.tariff.rates(t)
             if market.benchmark is not None:
                 # The index trades at the typical spread, and is too deep for impact.
-                self._rates[:2, self.exchange.benchmark] = np.median(rates[:2], axis=1)
+                self.rates[:2, self.exchange.benchmark] = np.median(rates[:2], axis=1)
 
     def _settle(self, t: int, positions: Positions, traded: bool) -> Booking:
         """net = (1 − spread − impact)(1 + gross) − 1 − borrow."""
@@ -103,10 +104,9 @@ class Account:
         recovered, revived = self._recover(t)
         gross = float(floored(exchange.portfolio_return(t, weights, payoffs.returns) + recovered))
         trades = positions.plus(self.holdings, -1) if traded else CASH
-        sizes, (buy, sell, slope, _) = np.abs(trades.weights), self._rates[:, trades.codes]
-        spread = float(sizes @ np.where(trades.weights > 0, buy, sell)) * (1 + gross)
-        impact = float(sizes**1.5 @ slope) * (1 + gross)
-        yearly = float(np.maximum(-weights, 0) @ self._rates[3, codes])
+        paid = trading_costs(trades.weights, self.rates[:, trades.codes])
+        spread, impact = (paid.sum(axis=1) * (1 + gross)).tolist()
+        yearly = float(np.maximum(-weights, 0) @ self.rates[3, codes])
         borrow = yearly / exchange.market.frequency.per_year
         net = float(floored(gross - spread - impact - borrow))
         record_repair("a held asset had no next return, so one was assumed", payoffs.assumed.sum())
@@ -129,7 +129,7 @@ class Account:
             positions,
             payoffs.returns,
             traded,
-            float(sizes.sum()),
+            float(np.abs(trades.weights).sum()),
             gross,
             net,
             spread,

@@ -54,6 +54,7 @@ def account_tables(
         "positions": pd.concat(positions, ignore_index=True),
         "drift": joined([] if brief else drift, _HOLDINGS),
         "last_holdings": pd.concat(last_holdings, ignore_index=True),
+        "orders": joined([], LATER_TABLES["orders"].columns),
         "quotes": _quotes(exchange, times, [] if brief else list(books.values())),
     }
 

@@ -66,7 +66,7 @@ class Plan:
         self.strategy_runs: dict[str, StrategyRun] = {}
         self.ensemble_runs: dict[str, EnsembleRun] = {}
         self.feeds: dict[tuple[object, ...], FactorFeed] = {}
-        self._calendars: dict[Every, Calendar] = {}
+        self.calendars: dict[Every, Calendar] = {}
         self._universes: dict[str, Universe | None] = {}
         self._mandates: dict[str, Mandate] = {}
         """Those of saved runs, whose own desks have none."""
@@ -82,7 +82,7 @@ class Plan:
     @property
     def decisions(self) -> list[int]:
         """The dates on which any strategy decides."""
-        return sorted({t for calendar in self._calendars.values() for t in calendar.decision_at})
+        return sorted({t for calendar in self.calendars.values() for t in calendar.decision_at})
 
     def walk(self, executor: Executor | None = None) -> abc.Generator[int, None, None]:
         """Go through the dates, and yield each when it is done."""
@@ -143,9 +143,9 @@ class Plan:
         return Tariff(model, self.settings.capital, self.panel, caller)
 
     def _calendar(self, every: Every) -> Calendar:
-        if every not in self._calendars:
-            self._calendars[every] = Calendar(self.panel, every, self.times)
-        return self._calendars[every]
+        if every not in self.calendars:
+            self.calendars[every] = Calendar(self.panel, every, self.times)
+        return self.calendars[every]
 
     def _strategy_run(self, name: str, strategy: Strategy) -> StrategyRun:
         generator, settings = strategy.generator, self.settings

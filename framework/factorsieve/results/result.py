@@ -43,6 +43,9 @@ class Result(Tables):
     """Likewise for every date and one period's `return`, of strategies that trade less often."""
     last_holdings: pd.DataFrame
     """What each `strategy` held of each `asset` just before its last trade, as a `weight`."""
+    orders: pd.DataFrame
+    """With a user's holdings: by `strategy` and `asset`, the `current` weight and the trader's
+    `target` from there, on the last `date`."""
     calendar: pd.DataFrame
     """Each `date` on which a `strategy` `decided` or `traded`."""
     ledger: pd.DataFrame

@@ -47,6 +47,7 @@ LATER_TABLES = {
     ),
     "benchmark_returns": Stored("benchmark_returns.parquet", ["date", "strategy", "return"]),
     "drift": Stored("drift.parquet", ["date", "strategy", "asset", "weight", "return"]),
+    "orders": Stored("orders.parquet", ["date", "strategy", "asset", "current", "target"]),
     "last_holdings": Stored("last_holdings.parquet", ["strategy", "asset", "weight"]),
     "calendar": Stored("calendar.parquet", ["date", "strategy", "decided", "traded"]),
     "ledger": Stored(
@@ -107,11 +108,11 @@ def _check_nothing_foreign(folder: Path, files: Iterable[str]) -> None:
 
 def save(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> None:
     """Write everything beside its destination, and only then move it into place."""
-    with _lock(folder):
+    with folder_lock(folder):
         _save(folder, fields, extra)
 
 
-def _lock(folder: Path) -> FileLock:
+def folder_lock(folder: Path) -> FileLock:
     """Processes that share a study save into one folder. The lock lies outside it."""
     name = hashlib.sha256(f"{Path.home()}|{folder.resolve()}".encode()).hexdigest()[:32]
     return FileLock(Path(tempfile.gettempdir()) / f"factorsieve-{name}.lock")
@@ -138,7 +139,7 @@ def _save(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> 
 
 def add_files(folder: Path, extra: Mapping[str, str]) -> None:
     """Write text files beside a saved result, as its own: the next save may replace them."""
-    with _lock(folder):
+    with folder_lock(folder):
         _check_nothing_foreign(folder, extra)
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
         manifest["files"] = list(dict.fromkeys([*manifest["files"], *extra]))
@@ -157,7 +158,7 @@ def write_whole(path: Path, text: str) -> None:
 
 def load(folder: Path) -> tuple[dict[str, Any], int]:
     """The fields of a saved result, and its format version."""
-    with _lock(folder):
+    with folder_lock(folder):
         _finish_move(folder)
         if not (folder / MANIFEST).is_file():
             raise InputError(f"{folder} has no {MANIFEST}. Name the folder that a run wrote.")

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from factorsieve.errors import InputError
 from factorsieve.results.result import Result
 
+_KEYS = ["strategy", "asset"]
 _DUST = 1e-6
 """A change of weight that is too small to be a trade."""
 
@@ -12,25 +14,42 @@ _DUST = 1e-6
 def last_trades(result: Result, holdings: "pd.Series[float] | None" = None) -> pd.DataFrame:
     """Each strategy's last `target` weight by `asset`, and the `trade` from the `current` one.
 
-    Current weights are `holdings`, or else the strategy's own, drifted with their returns.
+    Current weights are `holdings`, or else those that the run was given, or else the strategy's
+    own, drifted with their returns.
     `live` is False if the data goes on after that `date`.
     """
-    keys, calendar = ["strategy", "asset"], result.calendar
-    dates = calendar[calendar["traded"]].groupby("strategy")["date"].max()
-    positions = result.positions
-    target = positions[positions["date"] == positions["strategy"].map(dates)].set_index(keys)
-    current = result.last_holdings.set_index(keys)["weight"]
-    if holdings is not None:
-        current = pd.concat(dict.fromkeys(result.returns, holdings), names=keys)
-    table = pd.concat({"current": current, "target": target["weight"]}, axis=1)
-    table = table.fillna(0.0).reset_index()
+    given = result.orders.drop_duplicates("asset").set_index("asset")["current"]
+    if len(given) and (holdings is None or not given.sub(holdings, fill_value=0).any()):
+        table = result.orders.copy()
+    else:
+        table = _to_saved_portfolio(result, holdings)
     trade = table["target"] - table["current"]
     table["trade"] = trade.where(trade.abs() > _DUST, 0.0)
-    table["date"] = dates.reindex(table["strategy"]).to_numpy()
     table["live"] = result.data["live"] & (table["date"] >= result.returns.index[-1])
     place = result.returns.columns.get_indexer(pd.Index(table["strategy"]))
     table = table.iloc[np.lexsort((-table["trade"].abs().to_numpy(), place))]
-    return table[["date", *keys, "current", "target", "trade", "live"]].reset_index(drop=True)
+    return table[["date", *_KEYS, "current", "target", "trade", "live"]].reset_index(drop=True)
+
+
+def _to_saved_portfolio(result: Result, holdings: "pd.Series[float] | None") -> pd.DataFrame:
+    calendar, positions = result.calendar, result.positions
+    dates = calendar[calendar["traded"]].groupby("strategy")["date"].max()
+    target = positions[positions["date"] == positions["strategy"].map(dates)].set_index(_KEYS)
+    current = result.last_holdings.set_index(_KEYS)["weight"]
+    if holdings is not None:
+        current = pd.concat(dict.fromkeys(result.returns, holdings), names=_KEYS)
+    table = pd.concat({"current": current, "target": target["weight"]}, axis=1)
+    table = table.fillna(0.0).reset_index()
+    turnover = (table["target"] - table["current"]).abs().groupby(table["strategy"]).sum()
+    for name, mandate in result.data.get("mandates", {}).items():
+        limit = mandate.get("max_turnover", np.inf)
+        if holdings is not None and holdings.any() and turnover.get(name, 0) > limit + _DUST:
+            raise InputError(
+                f"From these holdings, the saved portfolio of {name!r} takes a turnover of "
+                f"{turnover[name]:.0%}, and its limit is {limit:.0%}. Use `factorsieve decide` or "
+                "`run --holdings`, where the trader starts from them."
+            )
+    return table.assign(date=dates.reindex(table["strategy"]).to_numpy())
 
 
 def break_even_costs(result: Result) -> "pd.Series[float]":

@@ -1,5 +1,6 @@
 """Factors and forecasts by date, computed once for all the strategies that share them."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -143,6 +144,13 @@ class FactorFeed(Feed):
                 for feed in self.forecast_feeds:
                     feed.scorecard.settle(returns, outcome is not factors)
         return self._latest[1]
+
+    def skip_to(self, t: int) -> None:
+        """Start on date t with `model` already set. What is left of a batch is fitted anew."""
+        for fitting in list(self.fittings.values()):
+            if fitting.dates[0] < t <= fitting.dates[-1]:
+                rest = fitting.dates[bisect_left(fitting.dates, t) :]
+                self.fittings[rest[0]] = fitting._replace(dates=rest)
 
     def factors_of(self, model: Model | None, past: Panel) -> Factors:
         """A model's factors, with any fault laid at the generator's door."""

@@ -25,7 +25,7 @@ def digest(*parts: object) -> str:
 class Identity:
     """A component's settings, source code, files, libraries and hardware, in this process."""
 
-    def __init__(self, component: Component) -> None:
+    def __init__(self, component: object) -> None:
         contents = Contents(component)
         self._settings = contents.of_type(Settings)
         # Any text may turn out to name a file that it reads, whether or not it says so.

@@ -38,7 +38,11 @@ def sections(subject: Subject) -> Iterator[Section]:
                 f"The result does not know {len(strangers)} of your {len(holdings)} holdings, such "
                 f"as {strangers[0]}, so the trades close them. Check how they are spelt."
             )
-    origin = "each strategy's own holdings, drifted" if holdings is None else "your holdings"
+    origin = (
+        "each strategy's own holdings, drifted"
+        if holdings is None and result.orders.empty
+        else "your holdings"
+    )
     order = [name for name in best_first(result) if name in names]
     yield Section(
         "Next portfolio" if live else "Last portfolio",
