@@ -42,7 +42,7 @@ from factorsieve_adapters.reading import (
 )
 from factorsieve_adapters.scratch import scratch_folder
 from factorsieve_adapters.tuning.findings import Tuning
-from factorsieve_adapters.tuning.search import Search, Tuning, tune
+from factorsieve_adapters.tuning.search import tune
 from factorsieve_adapters.tuning.search_audit import audit_tuning
 from factorsieve_adapters.tuning.stages import Search
 

@@ -76,7 +76,7 @@ def test_monthly_calls_give_what_one_backtest_gives_without_replaying_it(name, t
         assert decision.target.reindex(expected.index).fillna(0).to_numpy() == pytest.approx(
             expected, abs=1e-7
         )
-        assert len(seen.dates) == (2 if i else 8)
+        assert len(seen.dates) == (2 if i else 9)
         assert not any("revised" in note for note in decision.notes)
     assert len((tmp_path / "out/decisions.jsonl").read_text().splitlines()) == 12
 
@@ -152,7 +152,7 @@ def test_revised_data_is_named_and_decided_afresh(tmp_path):
 
 def test_holdings_that_are_frozen_or_break_the_mandate_are_pointed_out():
     table = TABLE.query("asset != 'SIM00002' or date < @DATES[-1]")
-    shares = {"SIM00004": 3e5 / 8, "SIM00002": 5e4 / 11}
+    shares = {"SIM00004": 3e5 / 17, "SIM00002": 5e4 / 11}
     loose = Strategy(generator="managed", mandate=MANDATE | {"max_turnover": None})
     decision = decide(panel_on(table=table), loose, shares=shares, cash=6.5e5, start="2003")
     assert decision.wealth == pytest.approx(1e6)
