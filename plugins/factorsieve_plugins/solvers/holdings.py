@@ -51,7 +51,7 @@ def best_holdings(problem: Problem, prices: Floats | None = None) -> Solution:
     if np.isinf(problem.high[NAMES]) and np.isinf(problem.low[GROSS]):
         choice = _Choice.solve(problem, everyone, None, start)
         return choice.swept(problem, choice.prices)
-    relaxed = clear(problem, start, _ROUGH, 25)
+    relaxed = clear(problem, start, _ROUGH, 200 if np.isfinite(problem.high[NAMES]) else 25)
     _, sides, _, gains, _, _ = relaxed.response
     chosen = everyone if gains is None else _best(gains, problem)
     choice = _Choice.solve(problem, chosen, sides[chosen], relaxed.prices)
