@@ -136,19 +136,27 @@ class Ensemble(Settings):
         return [part for part in (self.combiner, self.trader) if part]
 
 
-def recommended(
-    generator: Any = DEFAULTS["generator"], chronos: Any = "chronos"
-) -> dict[str, Strategy | Ensemble]:
-    """Three forecasters on one generator, their ensemble, and the control that they must beat.
+def recommended(generator: Any = None, chronos: Any = "chronos") -> dict[str, Strategy | Ensemble]:
+    """Five strategies that differ, their ensemble, and the control that they must beat.
 
-    `chronos=None` leaves that member out.
+    `bootstrap` holds the conditional autoencoder's factors by their long-run means. `pool`,
+    `quantile_boost` and `chronos` forecast the factors of `random_features`, and `nonlinear` holds
+    its non-linear signals alone.
+
+    Args:
+        generator: One generator for the first four, in which case there is no `nonlinear`.
+        chronos: That member's forecaster, or None to leave it out.
     """
-    forecasters = {"bootstrap": "bootstrap", "quantile_boost": "quantile_boost", "chronos": chronos}
-    members = {
-        name: Strategy(generator=generator, forecaster=forecaster)
+    members = {"bootstrap": Strategy(generator=generator or DEFAULTS["generator"])}
+    forecasters = {"quantile_boost": "quantile_boost", "chronos": chronos, "pool": "pool"}
+    members |= {
+        name: Strategy(generator=generator or "random_features", forecaster=forecaster)
         for name, forecaster in forecasters.items()
         if forecaster is not None
     }
+    if generator is None:
+        signals: Any = {"use": "random_features", "linear": False}
+        members["nonlinear"] = Strategy(generator=signals)
     # Spelt out in full, so that the yardstick stays put when defaults change.
     control: dict[str, Any] = {
         "generator": {"use": "managed", "ridge": 0.1, "shrinkage": 1},
@@ -158,6 +166,6 @@ def recommended(
         "window": "expanding",
         "refit_every": 1,
     }
-    # The members are too alike for their past returns to tell them apart.
+    # A few years of returns say too little about the members to improve on equal shares.
     mix: dict[str, Any] = {"members": tuple(members), "combiner": "equal_weight"}
     return {**members, "ensemble": Ensemble(**mix), "control": Strategy(**control)}

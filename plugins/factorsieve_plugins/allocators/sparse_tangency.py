@@ -66,9 +66,8 @@ class SparseTangency(Optimised, OnTangency):
         if not ideal.any():
             return None
         portfolios = portfolios[traded]
-        if len(assets) <= len(factors.names) and matrix_rank(portfolios) == len(assets):
+        if (inverse := _replication(portfolios)) is not None:
             # The factors span the assets, so their covariance leaves no risk unexplained.
-            inverse = np.linalg.pinv(portfolios)
             dense = inverse.T @ self.moments(panel, factors, inputs.forecast)[1] @ inverse
             return Outlook(pd.Series(dense @ ideal, assets), pd.DataFrame(dense, assets, assets))
         variances = own_variances(recent_returns(panel, assets), panel.frequency.per_year)
@@ -80,6 +79,15 @@ class SparseTangency(Optimised, OnTangency):
             pd.Series(root @ (ideal @ root) + typical * ideal, assets),
             LowRankCovariance(pd.DataFrame(root, assets, copy=False), pd.Series(specific, assets)),
         )
+
+
+def _replication(portfolios: Floats) -> Floats | None:
+    """Factors × assets: the mix of the factors that is each asset, if each has one."""
+    gram = portfolios @ portfolios.T if len(portfolios) <= portfolios.shape[1] else None
+    if gram is not None and np.array_equal(gram, np.eye(len(gram))):
+        return portfolios.T
+    spans = gram is not None and matrix_rank(portfolios) == len(portfolios)
+    return np.linalg.pinv(portfolios) if spans else None
 
 
 def common_root(portfolios: Floats, returns: Floats, specific: float) -> Floats:
