@@ -82,8 +82,9 @@ def test_the_command_line_gives_what_python_gives(file, capsys):
 def test_a_file_with_no_strategy_runs_the_recommended_set(file):
     file.write_text(DATA)
     strategies = read_experiment(file).strategies
-    assert list(strategies) == ["bootstrap", "quantile_boost", "chronos", "ensemble", "control"]
-    assert strategies["ensemble"].members == ("bootstrap", "quantile_boost", "chronos")
+    members = ("bootstrap", "quantile_boost", "chronos", "pool", "nonlinear")
+    assert list(strategies) == [*members, "ensemble", "control"]
+    assert strategies["ensemble"].members == members
 
 
 def test_overrides_and_a_model_folder_beside_the_file(file):
