@@ -13,7 +13,7 @@ from factorsieve import Floats, InputError, located
 from factorsieve_adapters.reading.options import File
 from factorsieve_adapters.reading.parsing.columns import Table
 from factorsieve_adapters.reading.parsing.files import read_list
-from factorsieve_adapters.reading.parsing.names import ASSET_NAMES, plain
+from factorsieve_adapters.reading.parsing.names import ASSET_NAMES, as_name, plain
 from factorsieve_adapters.reading.parsing.numbers import decimal_mark, numbers_of
 
 Unit = Literal["shares", "weight"]
@@ -105,7 +105,7 @@ def _holdings(table: Table, prefer: Unit) -> Holdings:
 
 
 def _text(cell: Any) -> str:
-    return "" if pd.isna(cell) else str(cell).strip()
+    return "" if pd.isna(cell) else as_name(cell)
 
 
 def _numbers(cells: "pd.Series[Any]", unit: Unit, in_percent: bool, table: Table) -> Floats:

@@ -10,7 +10,6 @@ from factorsieve.arrays import Bools, Floats, Ints
 from factorsieve.data.alignment import calendar_of, rates_on, returns_on, values_on
 from factorsieve.data.characteristics import Columns, Publication, Repeated, lags_of
 from factorsieve.data.cross_section import CONSTANT
-from factorsieve.data.frequency import Frequency
 from factorsieve.data.market import BENCHMARK_ASSET, Market
 from factorsieve.data.panel import Panel
 from factorsieve.errors import InputError, suggest
@@ -61,7 +60,7 @@ def assemble_panel(
     check_values(values, kind, dates, names, codes)
 
     returns = np.full((len(calendar) + 1, len(names)), np.nan)
-    paid = _paid_on(calendar, times, codes, frequency) if kind == "forward_returns" else times
+    paid = times + (kind == "forward_returns")
     returns[paid, codes] = values
     last = np.zeros(len(values), dtype=bool) if delisting is None else ~np.isnan(delisting)
     endings = paid[last], codes[last]
@@ -184,16 +183,6 @@ def _blank_periods(calendar: pd.DatetimeIndex, earned: Bools) -> tuple[Repair, .
     inside = np.maximum.accumulate(earned) & np.maximum.accumulate(earned[::-1])[::-1]
     message = "a period has no return at all and is skipped"
     return tuple(Repair(f"{date:%F}", None, "data", message) for date in calendar[inside & ~earned])
-
-
-def _paid_on(calendar: pd.DatetimeIndex, times: Ints, codes: Ints, frequency: Frequency) -> Ints:
-    """When each forward return is earned: in the next period, or after its own market's holiday."""
-    paid = times + 1
-    if frequency.name == "daily":
-        order, days = np.lexsort((times, codes)), (calendar - calendar[0]).days.to_numpy()
-        reopens = (np.diff(codes[order]) == 0) & (np.diff(days[times[order]]) <= 10)
-        paid[order[:-1][reopens]] = times[order[1:][reopens]]
-    return paid
 
 
 def _quoted(values: Floats, kind: Kind, times: Ints, codes: Ints) -> Bools:

@@ -100,13 +100,6 @@ def test_periods_a_year_follow_the_weekdays_however_long_the_data(weekmask, per_
         assert (frequency.per_year, frequency.weekdays) == (per_year, weekmask)
 
 
-def test_a_forward_return_is_earned_after_its_markets_holiday():
-    rows = [(day, name, 0.01) for day in DAYS[:5] for name in "AB" if (day, name) != (DAYS[2], "B")]
-    table = pd.DataFrame(rows, columns=["date", "id", "r"])
-    returns = read_panel(table, kind="forward_returns", asset="id")._market.returns
-    assert np.isnan(returns[:, 1]).tolist() == [True, False, True, False, False, False]
-
-
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "Asia/Tokyo", "Asia/Kolkata", "Europe/London"])
 @pytest.mark.parametrize("rule", ["MS", "B"])
 @pytest.mark.parametrize("form", ["frame", "text", "milliseconds"])

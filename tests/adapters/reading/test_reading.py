@@ -13,7 +13,7 @@ LONG = {"kind": "returns", "asset": "id", "value": "ret"}
 @pytest.fixture
 def read(tmp_path):
     def read_text(text, **options):
-        (tmp_path / "data.csv").write_text(text)
+        (tmp_path / "data.csv").write_text(text, encoding="utf-8")
         return read_panel(tmp_path / "data.csv", **options)
 
     return read_text
@@ -54,6 +54,11 @@ def test_identifiers_stay_as_typed(read):
         "NA",
         "NULL",
     ]
+
+
+def test_an_accent_is_the_same_in_either_of_its_forms(read):
+    panel = read("date,id,ret\n202101,Nestl\u00e9,0.1\n202102,Nestle\u0301,0.1", **LONG)
+    assert panel.returns.to_dict("list") == {"Nestl\u00e9": [0.1, 0.1]}
 
 
 def test_series_align_by_period(read):

@@ -11,7 +11,7 @@ import pandas as pd
 from factorsieve import Floats, InputError, record_repair, suggest
 from factorsieve_adapters.reading.options import File
 from factorsieve_adapters.reading.parsing.dates import are_dates, dates_of, is_date
-from factorsieve_adapters.reading.parsing.names import PRICE_FIELDS, plain, says_date
+from factorsieve_adapters.reading.parsing.names import PRICE_FIELDS, as_name, plain, says_date
 from factorsieve_adapters.reading.parsing.numbers import is_number, is_numeric, numbers_of
 
 _NAMELESS = ("", "Unnamed: 0", "index")
@@ -124,7 +124,7 @@ class Table:
         if blank := (codes < 0).sum():
             raise InputError(f"The asset column {name!r} is blank in {blank} rows.")
         whole = labels.dtype.kind == "f" and not (np.asarray(labels) % 1).any()
-        text = pd.Index([str(int(each) if whole else each).strip() for each in labels])
+        text = pd.Index([as_name(int(each) if whole else each) for each in labels])
         merged, names = text.factorize()
         alike = len(names) - len({normalize("NFKC", each).casefold() for each in names})
         record_repair("identifiers that differ only in case or form are kept apart", alike)
@@ -148,7 +148,7 @@ def table_of(frame: pd.DataFrame, value: str | None = None) -> Table:
         frame, notes["field"] = _one_field(frame, value)
     if any(frame.index.names) or frame.index.dtype.kind not in "iu":
         frame = frame.reset_index(allow_duplicates=True)
-    frame = frame.set_axis(pd.Index([str(name).strip() for name in frame.columns]), axis=1)
+    frame = frame.set_axis(pd.Index([as_name(name) for name in frame.columns]), axis=1)
     if spare := [i for i in np.flatnonzero(frame.columns.isin(_NAMELESS)) if _is_spare(frame, i)]:
         frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), spare)]
     if not frame.columns.is_unique:

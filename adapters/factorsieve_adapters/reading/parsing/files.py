@@ -29,6 +29,7 @@ from factorsieve_adapters.reading.options import (
 from factorsieve_adapters.reading.parsing.columns import Lazy, Table, table_of
 from factorsieve_adapters.reading.parsing.dates import is_date
 from factorsieve_adapters.reading.parsing.folders import files_in, stacked
+from factorsieve_adapters.reading.parsing.names import as_name
 from factorsieve_adapters.reading.parsing.sources import fetched
 from factorsieve_adapters.reading.parsing.text import Opener, choose, read_text, read_undated
 
@@ -173,11 +174,11 @@ def _read_parquet(path: Path, asset: str | None, value: str | None) -> Table:
     schema, rows = dataset.schema, dataset.count_rows()
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     floats = {
-        each.name.strip(): each.name
+        as_name(each.name): each.name
         for each in schema
         if asset and each.type in (pa.float32(), pa.float64()) and each.name not in index
     }
-    eager = [name for name in schema.names if name.strip() not in floats]
+    eager = [name for name in schema.names if as_name(name) not in floats]
     check_size(rows, assets=0 if asset else len(eager) - 1)
     check_memory(16 * rows * len(eager))
     if not floats or not eager or path.is_dir():
@@ -195,6 +196,6 @@ def _read_parquet(path: Path, asset: str | None, value: str | None) -> Table:
     metadata = pq.read_metadata(path)
     table = table_of(pd.read_parquet(path, columns=eager), value)
     table.stored = Lazy(floats, column)
-    place = {name.strip(): i for i, name in enumerate(schema.names) if name not in index}
+    place = {as_name(name): i for i, name in enumerate(schema.names) if name not in index}
     table.names = sorted([*table.names, *floats], key=lambda name: place.get(name, -1))
     return table

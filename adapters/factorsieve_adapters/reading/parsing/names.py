@@ -1,6 +1,7 @@
 """What a column's name plainly says about its contents."""
 
 import re
+from unicodedata import normalize
 
 _RETURN = {"r", "ret", "rets", "return", "returns", "exret", "xret"}
 _AHEAD = {"lead", "next", "fwd", "forward", "future", "ahead"}
@@ -29,6 +30,11 @@ _UNRELATED = re.compile(
     r"next|expected|delist|expir|matur|updat|until|valid|thru|link|name|\bex\b|pay"
 )
 _PERIOD_END = re.compile(r"\bend|enddate|fiscal|period|datadate|stat ?date|quarter")
+
+
+def as_name(cell: object) -> str:
+    """A name as typed, with each accent in the one form that lets two files match."""
+    return normalize("NFC", str(cell).strip())
 
 
 def plain(name: object) -> str:

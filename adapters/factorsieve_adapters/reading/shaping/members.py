@@ -33,6 +33,8 @@ def read_members(source: Any, assets: pd.Index, asset: str | None) -> Spells:
         with located(file.place):
             usual = (*filter(None, [asset]), *ASSET_NAMES)
             table = read_list(file, [file.asset] if file.asset else usual)
+            if table.frame.empty:
+                raise InputError("It has no rows of data.")
             names = pd.Index(table.assets(_column(table, file.asset, usual, "asset")))
             starts, ends = (
                 pd.DatetimeIndex(
