@@ -123,10 +123,11 @@ def inspect(options: Namespace) -> None:
 
 def audit(options: Namespace) -> int:
     """Test that no decision of an experiment changes when later data does."""
-    experiment = read_experiment(options.file, options.set)
+    with checks.files_read() as on_import:
+        experiment = read_experiment(options.file, options.set)
     with terminal.working("Rerunning on altered data", options.progress):
         outcome = experiment.audit(options.cuts)
-    terminal.say(str(outcome))
+    terminal.say(str(replace(outcome, unvaried=on_import | outcome.unvaried)))
     return int(not outcome)
 
 

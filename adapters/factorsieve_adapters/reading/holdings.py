@@ -14,7 +14,7 @@ from factorsieve_adapters.reading.options import File
 from factorsieve_adapters.reading.parsing.columns import Table
 from factorsieve_adapters.reading.parsing.files import read_list
 from factorsieve_adapters.reading.parsing.names import ASSET_NAMES, as_name, plain
-from factorsieve_adapters.reading.parsing.numbers import decimal_mark, numbers_of
+from factorsieve_adapters.reading.parsing.numbers import decimal_mark, number_of
 
 Unit = Literal["shares", "weight"]
 GivenHoldings: TypeAlias = (
@@ -116,9 +116,10 @@ def _numbers(cells: "pd.Series[Any]", unit: Unit, in_percent: bool, table: Table
     numbers = np.full(len(cells), np.nan)
     for i, (asset, cell) in enumerate(cells.items()):
         is_unclear = not mark and unit == "shares" and re.search(r"[.,]\d{3}\b", cell)
-        if not is_unclear and not (unit == "shares" and "%" in cell):
+        has_sign = "%" in cell or "％" in cell
+        if not is_unclear and not (unit == "shares" and has_sign):
             with suppress(InputError):
-                numbers[i] = numbers_of(pd.Series([cell], dtype=object), mark, in_percent)[0]
+                numbers[i] = number_of(cell, mark, unit) / (100 if in_percent or has_sign else 1)
         if not np.isfinite(numbers[i]):
             example = "0.05 or 5%" if unit == "weight" else "1200, with no mark for thousands"
             raise InputError(f"The {unit} of {asset!r} is {cell!r}. Write it as {example}.")

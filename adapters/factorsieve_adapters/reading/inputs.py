@@ -82,12 +82,15 @@ def read_inputs(
     layout, rows, second, table, columns = _tables(layout, characteristics_file)
 
     given: Series | float = next(iter(rates.columns.values())) if rates else rate or 0.0
-    beside = [each for each in (index, observed) if each and each.excess]
+    beside = [each for each in (index, observed) if each and (each.excess or each.rate)]
     own_rates = [each.rate for each in beside if each.rate] if risk_free is None else []
     with located(layout.place):
         excess = _is_excess(table, rows, layout, bool(given or own_rates))
     if own_rates and not excess:
-        record_repair("no risk_free was given, so the RF beside the excess market return was read")
+        record_repair(
+            "no risk_free was given, so the RF beside the factors or benchmark was read; if the "
+            "returns are long-short ones, set excess = true"
+        )
         given = own_rates[0]
     elif beside and risk_free is None and not excess:
         record_repair("total returns are compared with excess ones, since no risk_free was given")

@@ -2,5 +2,6 @@
 
 from factorsieve.checks.auditing import Audit, altered_after, audit
 from factorsieve.checks.conformance import Finding, check, conformance_test
+from factorsieve.checks.watching import files_read
 
-__all__ = ["Audit", "Finding", "altered_after", "audit", "check", "conformance_test"]
+__all__ = ["Audit", "Finding", "altered_after", "audit", "check", "conformance_test", "files_read"]

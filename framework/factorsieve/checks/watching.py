@@ -1,19 +1,19 @@
 """Notices the files that plugins read for themselves, which no audit can vary."""
 
+import inspect
 import os
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from pydantic import BaseModel
-
 from factorsieve.contracts.component import Component
+from factorsieve.contracts.parameters import Contents
 
 _CODE = (".py", ".pyc", ".pyi", ".so", ".pyd", ".dll", ".dylib", ".nbi", ".nbc", ".pth")
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/share", "/usr/lib")
@@ -22,13 +22,13 @@ _watches: list[tuple[dict[Path, str], set[Path]]] = []
 
 
 @contextmanager
-def files_read(parts: Iterable[object]) -> Iterator[dict[Path, str]]:
+def files_read(parts: object = None) -> Iterator[dict[Path, str]]:
     """A dict of each file that a plugin reads inside the block, and the plugin's class.
 
-    Compiled libraries open files unseen, so those that the `parts`' parameters name count too.
+    Compiled libraries open files unseen, so those that the `parts` name count too.
     """
     _listen()
-    watch: tuple[dict[Path, str], set[Path]] = (dict(_named(list(parts), "")), set())
+    watch: tuple[dict[Path, str], set[Path]] = (dict(_named(parts)), set())
     _watches.append(watch)
     try:
         yield watch[0]
@@ -36,18 +36,21 @@ def files_read(parts: Iterable[object]) -> Iterator[dict[Path, str]]:
         _watches.pop()
 
 
-def _named(value: object, owner: str) -> Iterator[tuple[Path, str]]:
-    if isinstance(value, BaseModel):
-        owner = type(value).__name__ if isinstance(value, Component) else owner
-        value = dict(value)
-    if isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _named(item, owner)
-    elif owner and isinstance(value, str | Path):
-        # A bare word may be a setting, and a folder's name by chance.
-        is_path = isinstance(value, Path) or len(Path(value).parts) > 1 or Path(value).suffix
-        if is_path and os.path.exists(value):  # noqa: PTH110 (it never raises)
-            yield Path(value).resolve(), owner
+def _named(parts: object) -> Iterator[tuple[Path, str]]:
+    for component in Contents(parts).of_type(Component):
+        for value in (*Contents(component).objects, *_constants(type(component))):
+            # A bare word may be a setting, and a folder's name by chance.
+            is_path = isinstance(value, str) and (len(Path(value).parts) > 1 or Path(value).suffix)
+            if (is_path or isinstance(value, Path)) and os.path.exists(value):  # noqa: PTH110
+                yield Path(value).resolve(), type(component).__name__
+
+
+def _constants(cls: type) -> Iterator[str | Path]:
+    """The text and the paths that a class's own methods hold, or take from their module."""
+    for method in filter(inspect.isfunction, vars(cls).values()):
+        shared = [method.__globals__.get(name) for name in method.__code__.co_names]
+        values = (*method.__code__.co_consts, *shared)
+        yield from (each for each in values if isinstance(each, str | Path))
 
 
 @cache
@@ -78,13 +81,15 @@ def _installed() -> list[Path]:
 
 
 def _plugin(frame: FrameType | None) -> str | None:
-    """The class of the innermost component, fitted model or predictor that is running."""
+    """The class of the innermost component, fitted model or predictor, or the module's name."""
     while frame:
         cls = type(frame.f_locals.get("self"))
         if issubclass(cls, Component) or hasattr(cls, "factors") or hasattr(cls, "forecast"):
             return cls.__name__
-        is_import = frame.f_code.co_name == "<module>"
-        if is_import and any(map(Path(frame.f_code.co_filename).is_relative_to, _installed())):
-            return None  # a library reads its own settings
+        if frame.f_code.co_name == "<module>":
+            # A library reads settings of its own as it is imported, and a script its input.
+            module, file = frame.f_globals.get("__name__"), Path(frame.f_code.co_filename)
+            is_library = any(map(file.is_relative_to, _installed()))
+            return None if is_library or module == "__main__" else module
         frame = frame.f_back
     return None

@@ -24,6 +24,7 @@ def read(signal, **settings):
         RETURNS.rolling(10).sum().shift(-10),
         RETURNS.rolling(50).sum().shift(-50),
         RETURNS.shift(-3),
+        pd.concat([(0 * RETURNS + NOISE)[:280], RETURNS.shift(-1)[280:]]),
         -RETURNS.shift(-1) + 2.5 * NOISE,
         RETURNS.shift(-1) > 0,
         RETURNS.rolling(20, center=True).mean(),

@@ -149,3 +149,16 @@ def test_a_price_in_another_unit_is_refused(prices):
     with pytest.raises(InputError, match=r"benchmark: .*2020-04-30"):
         read_panel(table[["B"]], kind="prices", benchmark={"path": table["A"], "kind": "prices"})
     assert len(read_panel(table, kind="prices", trust=["units"]).dates) == 5
+
+
+@pytest.mark.parametrize("kind", ["prices", "returns"])
+def test_a_delisting_within_a_compounded_period(kind):
+    days = pd.bdate_range("2020-01-01", "2020-04-30")
+    prices = pd.DataFrame({"A": np.where(days < "2020-03-05", 100.0, 50), "B": 50.0}, days)
+    table = long(prices if kind == "prices" else prices.pct_change().fillna(0))
+    table = table[(table["id"] == "B") | (table["date"] <= "2020-03-10")]
+    table["last"] = np.where((table["id"] == "A") & (table["date"] == "2020-03-10"), -0.6, np.nan)
+    settings = LONG | {"kind": kind, "delisting": "last", "trust": ["units"]}
+    assert_allclose(
+        earned(read_panel(table, **settings, frequency="monthly"), "2020-03"), [-0.4, 0]
+    )

@@ -28,7 +28,7 @@ def seen(panel, *dates, column="month", asset="A"):
         (pd.date_range("2021-01", periods=12, freq="BME"), {}, 7),
         (MONTHS.strftime("%Y%m"), {}, 7),
         (FIRSTS + pd.Timedelta(days=14), {}, 6),
-        (FIRSTS + pd.Timedelta(days=24), {}, 6),
+        (FIRSTS + pd.Timedelta(days=27), {}, 6),
         (FIRSTS + pd.Timedelta(days=14), {"dated_by": "period"}, 7),
         (FIRSTS, {}, 6),
         (FIRSTS, {"dated_by": "period"}, 7),

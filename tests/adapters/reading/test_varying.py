@@ -1,5 +1,7 @@
 """The audit reaches back through the reader."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 from factorsieve import Strategy
 from factorsieve.data import characteristics
 from factorsieve_adapters import Experiment
+from factorsieve_adapters.cli import main
 from factorsieve_adapters.reading import assembling
 from factorsieve_adapters.reading.loading import load
 from factorsieve_adapters.reading.shaping import derived, joining
@@ -132,3 +135,38 @@ def test_a_fault_planted_in_the_reader_is_found(fault, what, monkeypatch):
     outcome = audited()
     assert (bool(outcome), outcome.component) == (False, "reader")
     assert what in str(outcome)
+
+
+PEEKS = """
+from pathlib import Path
+import pandas as pd
+import pyarrow.parquet as pq
+from factorsieve import Allocator
+
+EARLY = pd.read_csv(Path(__file__).with_name("early.csv"))
+NATIVE = Path(__file__).with_name("native.parquet")
+
+class Peeks(Allocator):
+    needs = frozenset()
+
+    def allocate(self, panel, factors, forecast, chosen):
+        return pd.Series(1 / len(EARLY) / pq.read_table(NATIVE).num_rows, panel.assets[:1])
+"""
+
+
+def test_the_command_names_files_read_on_import_or_by_a_compiled_library(tmp_path, capsys):
+    table = pd.DataFrame({"A": 0.01, "B": 0.02}, CALENDARS["the first"])
+    table.to_csv(tmp_path / "returns.csv")
+    table.to_csv(tmp_path / "early.csv")
+    table.to_parquet(tmp_path / "native.parquet")
+    (tmp_path / "peeking.py").write_text(PEEKS)
+    (tmp_path / "study.toml").write_text(
+        'data = { path = "returns.csv", kind = "returns" }\nbacktest.start = "2020-04"\n'
+        'strategies.s.allocator = "peeking:Peeks"'
+    )
+    assert main(["audit", str(tmp_path / "study.toml"), "--cuts", "1"]) == 0
+    printed = "".join(capsys.readouterr().out.split())
+    assert re.findall(r"Nottested:(\w+)reads[^,]*?(\w+\.\w+),", printed) == [
+        ("peeking", "early.csv"),
+        ("Peeks", "native.parquet"),
+    ]

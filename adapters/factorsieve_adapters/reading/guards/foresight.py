@@ -11,6 +11,7 @@ MOST_HONEST = 0.2
 """The most rank correlation with a later return that is believed. A strong signal has 0.1."""
 _MOST_HONEST_SLOWLY = 0.5  # 0.1 a day adds up to nearly this over a month, if the signal lasts
 _HORIZON, _ASSETS, _CELLS, _LEAST_DATES = 60, 150, 15_000, 12
+_COPY, _LEAST_ASSETS = 0.98, 15
 
 
 def foresight(market: Market, attributes: Sequence[str]) -> dict[str, float]:
@@ -39,7 +40,7 @@ def _beyond(market: Market, attributes: Sequence[str], bound: float) -> Floats:
     if len(dates) < _LEAST_DATES:
         return np.zeros(count)
     wanted = min(400, _CELLS // min(_ASSETS, int(np.median(sizes[dates]))))
-    sums = np.zeros((7, 2 * count, min(_HORIZON, len(market.dates))))
+    sums = np.zeros((9, 2 * count, min(_HORIZON, len(market.dates))))
     for t in spread(dates, wanted):
         rows = spread(market.listings(t), _ASSETS)
         now, before = columns_around(market, attributes, t, rows)
@@ -47,15 +48,19 @@ def _beyond(market: Market, attributes: Sequence[str], bound: float) -> Floats:
         y = market.returns[t + 1 : t + 1 + _HORIZON, market.codes[rows]].T
         (has_x, x), (has_y, y) = ((np.isfinite(v).astype(float), scaled_ranks(v)) for v in (x, y))
         a, w = x.T @ y, np.sqrt(((x * x).T @ has_y) * (has_x.T @ (y * y)))
-        terms = a, w, a * a, a * w, w * w, w > 0, (w > 0) * (has_x.T @ has_y - 1)
+        n = (w > 0) * (has_x.T @ has_y - 1)
+        copies = (n >= _LEAST_ASSETS) & (np.abs(a) > _COPY * w)
+        terms = a, w, a * a, a * w, w * w, w > 0, n, copies & (a > 0), copies & (a < 0)
         sums[..., : y.shape[1]] += terms
-    a, w, aa, aw, ww, periods, cells = sums
+    a, w, aa, aw, ww, periods, cells, same, opposite = sums
     w = np.where((periods >= _LEAST_DATES) & (cells >= 100), w, np.inf)
     rho = a / w
     # Returns share factors, so the spread from date to date can be well above that of pure noise.
     between = np.sqrt(np.maximum(aa - 2 * rho * aw + rho**2 * ww, 0)) / w
     error = np.maximum(between, (1 - rho**2) / np.sqrt(np.maximum(cells, 1)))
     clear = np.where(np.abs(rho) - 3 * error > bound, np.abs(rho), 0)
+    # A copy in a part of the history is lost in the mean. A loading would match in both directions.
+    clear[(np.maximum(same, opposite) >= 6) & (np.minimum(same, opposite) == 0)] = 1
     return np.asarray(clear.max(axis=1).reshape(2, count).max(axis=0))
 
 

@@ -167,7 +167,7 @@ def _parse(text: "pd.Series[Any]", form: str) -> "pd.Series[pd.Timestamp]":
         dates = pd.to_datetime(text, format=form, errors="coerce").dt.tz_localize(None)
     except (ValueError, re.error) as error:
         raise InputError(f"date_format = {form!r} cannot be used: {error}") from None
-    if not re.search("%[djcxF]", form):  # a month or a year is known at its end
+    if not re.search("%[djcxFwuaA]", form):  # a month or a year is known at its end
         has_month = re.search("%[mbB]", form)
         dates += pd.offsets.MonthEnd(0) if has_month else pd.offsets.YearEnd(0)
     if "%y" in form:

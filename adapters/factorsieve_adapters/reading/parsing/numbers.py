@@ -91,7 +91,10 @@ def numbers_of(
         if _CODE.fullmatch(cell):
             coded[i] = True
         elif not _BLANK.fullmatch(cell):
-            numbers[i], signed[i] = _number(cell, mark, values.name), "%" in normalize("NFKC", cell)
+            numbers[i], signed[i] = (
+                number_of(cell, mark, values.name),
+                "%" in normalize("NFKC", cell),
+            )
     if signed.any() and not percent and (bare := ~signed & (np.abs(numbers) > 0)).any():
         raise InputError(
             f"The column {values.name!r} has both {cells[signed.argmax()]!r} and "
@@ -101,7 +104,8 @@ def numbers_of(
     return np.asarray(numbers[codes] / (100 if percent or signed.any() else 1))
 
 
-def _number(cell: str, mark: str | None, name: object) -> float:
+def number_of(cell: str, mark: str | None, name: object) -> float:
+    """One cell of the column `name`, without regard to any percent sign."""
     digits, size = _unscaled(cell)
     bare = _bare(digits)
     if mark is None and "," in bare and len(_marks(digits)) == 2:

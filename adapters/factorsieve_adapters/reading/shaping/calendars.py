@@ -71,8 +71,8 @@ class Calendar:
         self._names_periods = first_days or dated_by == "period"
         # Prices dated the 1st are as often that day's as a month's last, and only one is safe.
         self._in_doubt = first_days and are_prices
-        short = (self.days + pd.offsets.MonthEnd(0) - self.days).days
-        self._closes_months = self.frequency.per_year <= 12 and bool(np.median(short) <= 3)
+        short = trading_days(self.days, self.days + pd.offsets.MonthEnd(0))
+        self._closes_months = self.frequency.per_year <= 12 and bool(np.median(short) < 1)
 
     def around(self, before: int) -> pd.DatetimeIndex:
         """`days`, with that many periods before them and one after."""
@@ -111,6 +111,14 @@ class Calendar:
                 "if they are the period's last prices, set dated_by = 'period'"
             )
             return days
+        is_early = self.frequency.per_year <= 12 and not (
+            self._closes_months or self._names_periods
+        )
+        if is_early and other.period_ends:
+            record_repair(
+                "rows dated within a month met the figures of the month-end before; if their dates "
+                "only name periods, set dated_by = 'period'"
+            )
         return self.reach(days, other)
 
     def reach_of_rows(self, other: Dating) -> pd.DatetimeIndex:

@@ -34,7 +34,7 @@ class SeriesTable(NamedTuple):
     columns: dict[str, Series]
     excess: bool
     rate: Series | None
-    """The file's own RF, if one of the columns is an excess return."""
+    """The file's own RF, if the columns are factors or an excess return."""
 
 
 def read_series(source: Any, role: str, layout: Layout) -> SeriesTable:
@@ -61,7 +61,7 @@ def read_series(source: Any, role: str, layout: Layout) -> SeriesTable:
             columns = {name: read(name, role) for name in names}
             excess = any(map(says_excess, names)) if file.excess is None else file.excess
             rates = [name for name in table.names if plain(name) == "rf" and name not in names]
-            rate = read(rates[0], "risk_free") if excess and rates else None
+            rate = read(rates[0], "risk_free") if rates and (excess or role == "factors") else None
     return SeriesTable(columns, excess, rate)
 
 
@@ -174,10 +174,11 @@ def _compounded(series: Series, bounds: pd.DatetimeIndex, frequency: Frequency) 
     if own.name != "daily":
         covered = rows == own.per_year // frequency.per_year
     else:
-        covered = (known[0] <= ends) & (known[-1] > starts)
+        missed = trading_days(known[-1:], ends, own.weekdays)
+        covered = (known[0] <= ends) & ((known[-1] > starts) | (missed == 0))
         if frequency.name != "daily":  # a market may be closed for a day or two at either edge
             covered &= trading_days(starts, known[:1], own.weekdays) <= 3
-            covered &= trading_days(known[-1:], ends, own.weekdays) <= 1
+            covered &= missed <= 1
         for hole in np.flatnonzero((known[1:] - known[:-1]).days > _CLOSED_DAYS).tolist():
             inside = (ends > known[hole]) & (ends < known[hole + 1])
             covered &= ~inside if frequency.name == "daily" else ~(inside | np.roll(inside, 1))
