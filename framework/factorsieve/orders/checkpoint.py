@@ -56,7 +56,7 @@ class Checkpoint:
             return None
         date, self.history, schedules, content = saved
         pairs = [(self.history, plan.market.digests), *zip(schedules, self._schedules, strict=True)]
-        if any(old != new[: len(old)] for old, new in pairs):
+        if not all(_begins_with(new, old) for old, new in pairs):
             return None
         values, rates = _Unpickler(content, plan.exchange.names).load()
         for (part, name), value in zip(self._carried, values, strict=True):
@@ -82,6 +82,10 @@ class Checkpoint:
             _Pickler(content := io.BytesIO(), names).dump((values, rates))
             history = plan.market.digests[: plan.times.stop]
             plan.cache.put(self._key, (t, history, self._schedules, content.getvalue()))
+
+
+def _begins_with(new: Any, old: list[Any]) -> bool:
+    return bool(new[: len(old)] == old)
 
 
 class _Pickler(pickle.Pickler):

@@ -48,8 +48,10 @@ def _drivers(inputs: Inputs, scores: "pd.Series[float]", assets: pd.Index) -> "p
     panel = inputs.panel
     if len(panel.characteristic_names):
         table = pd.DataFrame(panel.section.ranked[:, :-1], panel.assets, panel.characteristic_names)
-    elif inputs.factors and (parts := inputs.factors.description(panel.section)):
-        table = parts.get("loadings", parts.get("portfolios"))
+    elif inputs.factors and inputs.factors.has("loadings"):
+        table = inputs.factors.loadings
+    elif inputs.factors and inputs.factors.has("portfolios"):
+        table = inputs.factors.portfolios
     else:
         return pd.Series("", assets)
     values, y = table.to_numpy(float), scores.reindex(table.index, fill_value=0.0).to_numpy()

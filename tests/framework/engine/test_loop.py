@@ -159,11 +159,16 @@ def test_equal_components_share_their_work():
     assert calls == [(30, 3), (20, 2)] * 7
 
 
-@pytest.mark.parametrize(("allowed", "batches"), [(None, []), (True, [3, 3, 1])])
-def test_an_outside_generator_sees_later_dates_only_by_choice(allowed, batches):
+@pytest.mark.parametrize(
+    ("promised", "allowed", "batches"),
+    [(False, None, []), (False, True, [3, 3, 1]), (True, None, [3, 3, 1]), (True, False, [])],
+)
+def test_a_generator_sees_later_dates_only_by_its_promise_or_by_choice(promised, allowed, batches):
     sizes = []
 
     class Batched(PCA):
+        independent_windows = promised
+
         @property
         def windows_per_batch(self):
             return 3
