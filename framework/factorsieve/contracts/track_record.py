@@ -33,7 +33,7 @@ class Issued:
     """Whether the quantiles are those of the return."""
     spread: Floats
     """The standard deviation of the normal nearest to the quantiles. Where they are not
-    predictive, or there is only one level, it is `volatility`."""
+    predictive, or are a single point, it is `volatility`."""
     mean: Floats
     """The mean of the history that the forecast was made from."""
     volatility: Floats
@@ -59,7 +59,7 @@ class Issued:
         known = [(member.mean, member.volatility) for member in members]
         mean, volatility = known[0] if known else _moments(history.to_numpy(float))
         spread = volatility
-        if predictive and len(levels) > 1:
+        if predictive and (values != values[0]).any():
             scores = np.array([NormalDist().inv_cdf(level) for level in levels])
             scores -= scores.mean()
             spread = scores @ (values - values[0]) / (scores @ scores)

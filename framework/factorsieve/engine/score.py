@@ -62,14 +62,15 @@ def score(
         PluginError: A plugin failed or broke its contract.
     """
     panel = _as_panel(panel) if isinstance(panel, pd.DataFrame) else panel
+    if not isinstance(panel, Panel):
+        raise InputError(f"Expected a Panel or a DataFrame, not a {type(panel).__name__}.")
     if generator is None:
-        is_described = isinstance(panel, Panel) and len(panel.characteristic_names)
-        generator = DEFAULTS["generator"] if is_described else "series"
+        generator = "series" if panel.characteristic_names.empty else DEFAULTS["generator"]
     given = Backtest(**settings)
     kept = Backtest(**{k: getattr(given, k) for k in Backtest.model_fields if k in _SHARED + _OWN})
     relay = hooks([*installed().plugins, *observers])
     store = cache if cache is None or isinstance(cache, Cache) else Cache(cache)
-    plan = Plan(panel, _strategies(forecasters, generator), kept, relay, store)
+    plan = Plan(panel, _strategies(panel, forecasters, generator), kept, relay, store)
     described = describe(plan)
     relay.factorsieve_run_started(settings=described, dates=plan.market.dates[plan.decisions])
     entrants = _entrants(plan)
@@ -154,16 +155,18 @@ def _entrants(plan: Plan) -> dict[str, _Entrant]:
     return entrants
 
 
-def _strategies(forecasters: Any, generator: Any) -> dict[str, Strategy]:
+def _strategies(panel: Panel, forecasters: Any, generator: Any) -> dict[str, Strategy]:
     named = dict(forecasters) if isinstance(forecasters, Mapping) else {}
     if not named or "use" in named:
         several, named = isinstance(forecasters, list | tuple), {}
         for each in forecasters if several else [forecasters]:
             strategy = each if isinstance(each, Strategy) else Strategy(forecaster=each)
-            named[_unused(installed().name_of(type(strategy.forecaster)), named)] = each
+            name = installed().name_of(type(strategy.forecaster)).rpartition(":")[2]
+            named[_unused(name, named)] = each
     strategies, idle = {}, {"allocator": _NoPortfolio(), "selector": "all"}
     for name, each in named.items():
         if isinstance(each, Strategy):
+            each = each.suited_to(panel)
             asked = each.uses_forecasts or "forecaster" in each.model_fields_set
             if asked and each.generator:
                 strategies[name] = Strategy(**{key: getattr(each, key) for key in _OWN}, **idle)

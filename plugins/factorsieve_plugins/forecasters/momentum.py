@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt
 
-from factorsieve import Bools, Floats, Forecast, Forecaster, is_constant
+from factorsieve import Bools, Floats, Forecast, Forecaster, Ints, is_constant
 from factorsieve_plugins.forecasters.covariates import Leads, values_of
 from factorsieve_plugins.forecasters.levels import DECILES, Levels, labelled
 from factorsieve_plugins.forecasters.moving import (
@@ -94,7 +94,7 @@ class _Signals:
         """The long-run mean, the volatility and the signals, each from the rows up to its own."""
         mean, values = moving_mean(values, 1, latest)[-MEMORY:], values[-MEMORY:]
         volatility = self._volatility(np.abs(values - mean[-1]), latest)
-        averages: list[tuple[Floats, Floats | int]] = [
+        averages: list[tuple[Floats, Ints | int]] = [
             (moving_mean(values, (span - 1) / (span + 1), latest), span) for span in self.lookbacks
         ]
         averages += [seasonal_mean(values, self.season, latest)] if self.season else []

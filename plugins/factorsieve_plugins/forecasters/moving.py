@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from factorsieve import Floats
+from factorsieve import Floats, Ints
 
 MEMORY = 1200
 """The latest periods that are learned from, so that a long history costs no more."""
@@ -17,7 +17,9 @@ def moving_mean(values: Floats, decay: float, latest: bool = False) -> Floats:
     reach = len(values) if decay == 1 else math.ceil(-37 / math.log(max(decay, 1e-300)))
     weights = decay ** np.arange(min(reach, len(values)), dtype=float)
     if latest:
-        return np.einsum("t,tk->k", weights[::-1], values[-reach:])[None] / weights.sum()
+        return np.asarray(np.einsum("t,tk->k", weights[::-1], values[-reach:]) / weights.sum())[
+            None
+        ]
     if decay == 1:
         return np.asarray(np.cumsum(values, axis=0) / np.cumsum(weights)[:, None])
     sums, step = np.array(values, order="C"), 1
@@ -27,7 +29,7 @@ def moving_mean(values: Floats, decay: float, latest: bool = False) -> Floats:
     return np.asarray(sums / np.cumsum(decay ** np.arange(len(values)))[:, None])
 
 
-def seasonal_mean(values: Floats, season: int, latest: bool = False) -> tuple[Floats, Floats]:
+def seasonal_mean(values: Floats, season: int, latest: bool = False) -> tuple[Floats, Ints]:
     """The mean of the rows a whole number of seasons before the next one, and their count."""
     rows = np.arange(len(values))[-1 if latest else 0 :]
     counts = (rows[:, None] + 1) // season

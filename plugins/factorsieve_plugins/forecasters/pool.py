@@ -33,8 +33,8 @@ class Pool(Forecaster):
     """Forecasters weighted by their past loss, with quantiles calibrated to their levels."""
 
     members: tuple[Forecaster, ...] = Field(default=_MEMBERS, min_length=1, validate_default=True)
-    """Any forecasters, at any levels. One whose quantiles are not predictive gives its centre,
-    and stands for the long-run volatility."""
+    """Any forecasters, at any levels. One whose quantiles are not predictive, or are a single
+    point, gives its centre and stands for the long-run volatility."""
     levels: Levels = DECILES
     """The levels of the quantiles."""
 
@@ -140,7 +140,7 @@ def _paired(levels: Floats) -> bool:
 
 def _widths(member: Issued, levels: tuple[float, ...]) -> Floats:
     """Its quantiles less its centre, at the pool's levels."""
-    if not member.predictive or len(member.levels) < 2:
+    if not member.predictive or (member.quantiles == member.quantiles[0]).all():
         return np.outer(normal_scores(levels), member.spread)
     return np.asarray(
         _interpolation(tuple(member.levels), levels) @ member.quantiles - member.center

@@ -66,6 +66,11 @@ def test_the_best_cannot_be_told_apart_and_the_rest_can(league):
     assert (table["seconds"] > 0).all()
 
 
+def test_a_constant_factor_does_not_count_as_covered():
+    plain, padded = (score(t[:70], Normal()).table for t in (TABLE, TABLE.assign(a=0.0, b=0.01)))
+    pd.testing.assert_series_equal(plain["coverage"], padded["coverage"])
+
+
 def test_copies_of_one_factor_add_no_evidence():
     rng = np.random.default_rng(0)
     columns = {
@@ -117,7 +122,7 @@ def test_the_command_ranks_each_set_of_factors_and_keeps_other_files(tmp_path, c
         data = { path = "returns.csv", kind = "returns" }
         backtest = { start = "2010-01", cost_bps = 20 }
         strategies."=a" = { generator = "series", forecaster = "momentum" }
-        strategies.b = { generator = { use = "pca", factors = 2 }, forecaster = "scaled" }
+        strategies.b = { forecaster = "scaled" }
         strategies.index = { allocator = "equal_weight" }
         ensembles.mix = { members = ["=a", "b"] }
     """)

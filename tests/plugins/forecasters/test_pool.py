@@ -80,12 +80,13 @@ def league():
         "skilled": Normal(slope=0.4),
         "mixed": Pool(members=[wild, skilled, Bootstrap(resamples=10)]),
         "narrow": Pool(members=[Normal(slope=0.4, width=0.2)]),
+        "point": Pool(members=[Normal(slope=0.4, width=0)]),
         "bold": Pool(members=[Normal(slope=1.2)]),
     }
     return score(factor_table(200, 20, 0.4), entrants, start="2002-01")
 
 
-@pytest.mark.parametrize("name", ["mixed", "narrow", "bold"])
+@pytest.mark.parametrize("name", ["mixed", "narrow", "point", "bold"])
 def test_a_pool_of_flawed_members_comes_near_the_truth(league, name):
     assert league.table.loc[name, "coverage"] == pytest.approx(0.8, abs=0.02)
     rows = league.forecasts[league.forecasts["date"] > "2007"]
