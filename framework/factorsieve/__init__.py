@@ -36,8 +36,9 @@ from factorsieve.contracts.trading import (
 from factorsieve.contracts.weights import keep_largest, scale_to_gross
 from factorsieve.data.assembly import Kind, assemble_panel
 from factorsieve.data.cross_section import CrossSection
+from factorsieve.data.derived import Period
 from factorsieve.data.market import BENCHMARK_ASSET
-from factorsieve.data.panel import Panel, Period
+from factorsieve.data.panel import Panel
 from factorsieve.data.simulation import simulate_market
 from factorsieve.data.universe import Universe
 from factorsieve.engine.backtest import backtest

@@ -1,43 +1,22 @@
 """The point-in-time panel: all the data, or the part of it that was known on a date."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from factorsieve.arrays import Floats, Ints, read_only
 from factorsieve.data.cross_section import CrossSection
+from factorsieve.data.derived import ByDate, Derived, Period
 from factorsieve.data.frequency import Frequency, When
 from factorsieve.data.market import Market
 from factorsieve.data.universe import Universe
 from factorsieve.errors import InputError
 
 T = TypeVar("T")
-
-
-class Period(NamedTuple):
-    """A cross-section with the excess returns that its assets earned next, by `date`."""
-
-    date: pd.Timestamp
-    section: CrossSection
-    returns: Floats
-
-
-@dataclass
-class _Derived:
-    """What follows from one date and one universe alone, shared by all cuts of a panel."""
-
-    rows: dict[int, Ints] = field(default_factory=dict)
-    assets: dict[int, pd.Index] = field(default_factory=dict)
-    sections: dict[int, CrossSection] = field(default_factory=dict)
-    periods: dict[int, Period] = field(default_factory=dict)
-    managed: dict[tuple[int, float], Floats] = field(default_factory=dict)
-    memos: dict[pd.Timestamp, dict[Any, Any]] = field(default_factory=dict)
-    latest: dict[Hashable, tuple[int, Any]] = field(default_factory=dict)
-    fine: "dict[str, _Derived]" = field(default_factory=dict)
+_BLOCK = 64
 
 
 def _last_listed(market: Market) -> int:
@@ -67,7 +46,7 @@ class Panel:
         self._universe = universe or Universe()
         self._now = len(market.dates) - 1
         self._today = _last_listed(market)
-        self._memory: dict[str, _Derived] = {}
+        self._memory: dict[str, Derived] = {}
 
     def until(
         self,
@@ -120,9 +99,21 @@ class Panel:
         return self._cut(self._now, min(periods, self._window or periods), self._universe)
 
     @cached_property
+    def split(self) -> "tuple[Panel, Panel] | None":
+        """An earlier panel, which is the same for 64 dates in a row, and the periods since.
+
+        Work on the first can be done `once`, so that a date's cost hardly grows with the history.
+        It is None while the window is too short to gain from that.
+        """
+        if len(self._span) < 4 * _BLOCK:
+            return None
+        since = self._now % _BLOCK + 1
+        return self._cut(self._now - since, self._window, self._universe), self.last(since)
+
+    @cached_property
     def dates(self) -> pd.DatetimeIndex:
         """The ends of the periods in the window that have returns."""
-        return self._market.dates[self._span]
+        return self._dates_of(self._span)
 
     @cached_property
     def assets(self) -> pd.Index:
@@ -146,7 +137,8 @@ class Panel:
         if assets is self.assets:
             return self.returns
         codes = self._market.names.get_indexer(assets)
-        values = np.where(codes < 0, np.nan, self._excess(codes))
+        values = self._excess(codes)
+        values[:, codes < 0] = np.nan
         return pd.DataFrame(values, self.dates, assets, copy=False)
 
     @property
@@ -203,18 +195,17 @@ class Panel:
     @property
     def periods(self) -> list[Period]:
         """Each period of the window that began with characteristics: the training rows."""
-        return [self._period(t) for t in self._described]
+        return [self._period(t) for t in self._described.tolist()]
 
     def managed_returns(self, ridge: float) -> pd.DataFrame:
         """Returns of the managed portfolios, a row for each of `periods` × P."""
-        known = self._derived.managed
-        for t in self._described:
-            if (t, ridge) not in known:
-                period = self._period(t)
-                known[t, ridge] = period.section.managed_returns(ridge, period.returns)
-        columns = self.section.columns
-        values = np.array([known[t, ridge] for t in self._described]).reshape(-1, len(columns))
-        return pd.DataFrame(values, self._market.dates[self._described], columns, copy=False)
+        columns, times = self.section.columns, self._described
+        known = self._derived.managed.setdefault(ridge, ByDate((len(columns),), np.float64))
+
+        def earned(t: int) -> Floats:
+            return self._section(t - 1).managed_returns(ridge, self._period(t).returns)
+
+        return pd.DataFrame(known.rows(times, earned), self._dates_of(times), columns, copy=False)
 
     def fingerprint(self) -> str:
         """A digest of all its data, with its window and universe."""
@@ -246,8 +237,13 @@ class Panel:
         return first + np.flatnonzero(self._market.earned[first:])
 
     @cached_property
-    def _described(self) -> list[int]:
-        return [t for t in self._span.tolist() if t and self._section(t - 1).is_described]
+    def _described(self) -> Ints:
+        span, known = self._span, self._derived.described
+        return span[known.rows(span, lambda t: t and self._section(t - 1).is_described)]
+
+    def _dates_of(self, times: Ints) -> pd.DatetimeIndex:
+        is_run = len(times) and times[-1] - times[0] == len(times) - 1
+        return self._market.dates[slice(times[0], times[-1] + 1) if is_run else times]
 
     @cached_property
     def _returns(self) -> Floats:
@@ -261,8 +257,8 @@ class Panel:
         return window if len(window) == len(span) else window[span - span[0]]
 
     @cached_property
-    def _derived(self) -> _Derived:
-        return self._memory.setdefault(repr(self._universe), _Derived())
+    def _derived(self) -> Derived:
+        return self._memory.setdefault(repr(self._universe), Derived())
 
     def _rows(self, t: int) -> Ints:
         if t not in (known := self._derived.rows):

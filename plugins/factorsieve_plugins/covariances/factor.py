@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat
 
 from factorsieve import Factors, Floats, LowRankCovariance, Need, Panel, record_repair
 from factorsieve_plugins.covariances.history import OnHistory, centred, standardised, variances
+from factorsieve_plugins.covariances.products import Products
 from factorsieve_plugins.covariances.shrinkage import shrinkage_intensity
 
 
@@ -62,7 +63,7 @@ class FactorCovariance(OnHistory):
             return soft_thresholded(sample, level)
         share = self.shrinkage
         if share is None:
-            share = shrinkage_intensity(standardised(deviations)[0])
+            share = shrinkage_intensity(Products.of(standardised(deviations)[0]))
         return (1 - share) * sample + share * np.diag(np.diag(sample))
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from factorsieve import Bools, Covariance, Floats, InputError, Panel, record_repair
-from factorsieve_plugins.generators.window import has_history
+from factorsieve import Bools, Covariance, Floats, InputError, Ints, Panel, record_repair
+from factorsieve_plugins.generators.window import is_covered, moves
 
 
 class OnHistory(Covariance):
@@ -16,10 +16,15 @@ class OnHistory(Covariance):
 
     def usable(self, values: Floats) -> Bools:
         """Whether each column has enough returns, and moves."""
-        usable = has_history(values, self.coverage)
+        counts = len(values) - np.isnan(values).sum(axis=0)
+        return self.admitted(counts, moves(values), len(values))
+
+    def admitted(self, counts: Ints, moving: Bools, periods: int) -> Bools:
+        """As `usable`, from each asset's number of returns and whether they differ."""
+        usable = is_covered(counts, periods, self.coverage) & moving
         if not usable.any():
             raise InputError(
-                f"no asset has {self.coverage:.0%} of the window's {len(values)} returns, at "
+                f"no asset has {self.coverage:.0%} of the window's {periods} returns, at "
                 "least two of them different. Start later, shorten the window, or lower the "
                 "covariance's 'coverage'."
             )
@@ -27,8 +32,7 @@ class OnHistory(Covariance):
             "an asset with too few or constant returns was left out of the covariance",
             (~usable).sum(),
         )
-        gaps = np.isnan(values) & usable
-        record_repair("a gap took the asset's mean in the covariance", gaps.sum())
+        record_repair("a gap took the asset's mean in the covariance", (periods - counts) @ usable)
         return usable
 
     def usable_returns(self, returns: pd.DataFrame) -> tuple[pd.Index, Floats]:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import Factors, Floats, Need, Panel
-from factorsieve_plugins.covariances.history import OnHistory, centred, horizon, standardised
+from factorsieve_plugins.covariances.history import OnHistory, centred, horizon, variances
+from factorsieve_plugins.covariances.products import Products, running_totals
 
 
 class WithoutFactors(OnHistory):
@@ -26,50 +27,73 @@ class WithoutFactors(OnHistory):
         """The covariance of centred returns, periods × assets."""
 
 
-class SampleCovariance(WithoutFactors):
+class OnProducts(WithoutFactors):
+    """One that needs only sums of products, and so costs the same however long the window is."""
+
+    def estimate(self, panel: Panel, factors: Factors, chosen: pd.Index) -> pd.DataFrame:
+        if (totals := running_totals(panel)) is None:
+            return super().estimate(panel, factors, chosen)
+        usable = self.admitted(totals.counts, totals.high - totals.low > 1e-12, totals.periods)
+        assets = panel.assets[usable]
+        return pd.DataFrame(self.of_products(totals.products(usable)), assets, assets, copy=False)
+
+    def matrix(self, deviations: Floats) -> Floats:
+        return self.of_products(Products.of(deviations))
+
+    @abstractmethod
+    def of_products(self, products: Products) -> Floats:
+        """The covariance of the returns that have these sums."""
+
+
+class SampleCovariance(OnProducts):
     """The sample covariance. It is singular unless there are more periods than assets."""
 
-    def matrix(self, deviations: Floats) -> Floats:
-        return deviations.T @ deviations / (len(deviations) - 1)
+    def of_products(self, products: Products) -> Floats:
+        return products.gram / (products.periods - 1)
 
 
-class LinearShrinkage(WithoutFactors):
+class LinearShrinkage(OnProducts):
     """Ledoit and Wolf's (2004) shrinkage towards a multiple of the identity."""
 
-    def matrix(self, deviations: Floats) -> Floats:
-        sample = deviations.T @ deviations / len(deviations)
-        intensity = shrinkage_intensity(deviations)
+    def of_products(self, products: Products) -> Floats:
+        sample, intensity = products.gram / products.periods, shrinkage_intensity(products)
         target = np.diag(sample).mean() * np.eye(len(sample))
         return np.asarray((1 - intensity) * sample + intensity * target)
 
 
-class NonlinearShrinkage(WithoutFactors):
+class NonlinearShrinkage(OnProducts):
     """Ledoit and Wolf's (2022) quadratic-inverse shrinkage of each eigenvalue."""
 
     standardise: bool = False
     """Shrink the correlations, and rescale by the sample standard deviations."""
 
     def matrix(self, deviations: Floats) -> Floats:
-        if not self.standardise:
-            return quadratic_inverse_shrinkage(deviations)
-        scores, scale = standardised(deviations)
-        return quadratic_inverse_shrinkage(scores) * np.outer(scale, scale)
+        scale = self._scale(variances(deviations))
+        return quadratic_inverse_shrinkage(deviations / scale) * np.outer(scale, scale)
+
+    def of_products(self, products: Products) -> Floats:
+        freedom = products.periods - 1
+        scale = self._scale(np.diag(products.gram) / freedom)
+        units = np.outer(scale, scale)
+        values, vectors = _spectrum(products.gram / freedom / units)
+        return _assembled(vectors, *_shrunk(values, len(scale), freedom, 1.0)) * units
+
+    def _scale(self, variances: Floats) -> Floats:
+        return np.sqrt(variances) if self.standardise else np.ones(len(variances))
 
 
-def shrinkage_intensity(deviations: Floats) -> float:
+def shrinkage_intensity(products: Products) -> float:
     """The sampling error of S = XᵀX/T over its distance from mean variance × I, at most 1."""
-    periods, assets = deviations.shape
-    gram = deviations @ deviations.T if assets > periods else deviations.T @ deviations
-    size = np.square(gram / periods).sum()
-    distance = size - (np.trace(gram) / periods) ** 2 / assets
-    error = (np.square(np.square(deviations).sum(axis=1)).mean() - size) / periods
+    sample = products.gram / products.periods
+    size = np.vdot(sample, sample)
+    distance = size - np.trace(sample) ** 2 / len(sample)
+    error = (products.fourth - size) / products.periods
     return float(np.clip(error / distance, 0, 1)) if distance > 0 else 0.0
 
 
 def quadratic_inverse_shrinkage(deviations: Floats) -> Floats:
     """The sample eigenvectors with shrunk eigenvalues, which keep the sample's trace."""
-    vectors, excess, null = quadratic_inverse_parts(deviations)
-    return np.asarray((vectors * excess) @ vectors.T + null * np.eye(len(vectors)))
+    return _assembled(*quadratic_inverse_parts(deviations))
 
 
 def quadratic_inverse_parts(
@@ -82,17 +106,29 @@ def quadratic_inverse_parts(
     freedom, assets = len(deviations) - 1, deviations.shape[1]
     wide = assets > freedom
     gram = deviations @ deviations.T if wide else deviations.T @ deviations
-    values, vectors = np.linalg.eigh(gram / freedom)
-    kept = values > 1e-12 * values[-1]
-    values, vectors = values[kept], vectors[:, kept]
-    # Repeated assets or periods add no dimension, so the rank stands in for the smaller count.
+    values, vectors = _spectrum(gram / freedom)
     if wide:
         vectors = deviations.T @ vectors / np.sqrt(freedom * values)
-        shrunk, null = _shrunk_eigenvalues(values, assets, len(values), oldest_weight)
-    else:
-        shrunk, null = _shrunk_eigenvalues(values, len(values), freedom, oldest_weight)
+    return vectors, *_shrunk(values, assets, freedom, oldest_weight)
+
+
+def _spectrum(matrix: Floats) -> tuple[Floats, Floats]:
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values > 1e-12 * values[-1]
+    return values[kept], vectors[:, kept]
+
+
+def _assembled(vectors: Floats, excess: Floats, null: float) -> Floats:
+    return np.asarray((vectors * excess) @ vectors.T + null * np.eye(len(vectors)))
+
+
+def _shrunk(values: Floats, assets: int, freedom: int, oldest: float) -> tuple[Floats, float]:
+    """e and n, scaled to keep the trace."""
+    # Repeated assets or periods add no dimension, so the rank stands in for the smaller count.
+    shape = (assets, len(values)) if assets > freedom else (len(values), freedom)
+    shrunk, null = _shrunk_eigenvalues(values, *shape, oldest)
     trace = values.sum() / (shrunk.sum() + null * (assets - len(values)))
-    return vectors, trace * (shrunk - null), float(trace * null)
+    return trace * (shrunk - null), float(trace * null)
 
 
 def _shrunk_eigenvalues(

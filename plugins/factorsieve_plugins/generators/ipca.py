@@ -21,6 +21,7 @@ from factorsieve import (
 from factorsieve_plugins.generators.managed import Managed
 from factorsieve_plugins.generators.normalisation import numbered, unit_gross_scales
 from factorsieve_plugins.generators.pca import principal_directions
+from factorsieve_plugins.generators.running import by_date, dates_of
 from factorsieve_plugins.solvers.invertible import whitening
 
 
@@ -69,9 +70,13 @@ class IPCAModel:
         return _solved(loadings.T @ loadings, loadings)
 
     def factors(self, panel: Panel) -> Factors:
-        periods, section, names = panel.periods, panel.section, self.gamma.columns
-        dates = pd.DatetimeIndex([period.date for period in periods], name=panel.dates.name)
-        returns = pd.DataFrame(self.history(panel), dates, names)
+        section, names = panel.section, self.gamma.columns
+
+        def earned(part: Panel) -> pd.DataFrame:
+            dates = dates_of(part.periods, part)
+            return pd.DataFrame(self.history(part) if len(dates) else None, dates, names, float)
+
+        returns = by_date(self, panel, earned)
 
         @cache
         def loadings() -> pd.DataFrame:
@@ -81,7 +86,7 @@ class IPCAModel:
             returns,
             portfolios=lambda: pd.DataFrame(self.portfolios(section), section.assets, names),
             loadings=loadings,
-            residuals=lambda: panel.returns.loc[dates] - returns @ loadings().T,
+            residuals=lambda: panel.returns.loc[returns.index] - returns @ loadings().T,
             loadings_from=self.loadings_from,
         )
 

@@ -11,11 +11,11 @@ from pydantic import Field
 
 from factorsieve import Factors, Floats, Generator, InputError, Panel
 from factorsieve_plugins.generators.normalisation import unit_gross_scales
+from factorsieve_plugins.generators.running import by_date, running_covariance
 
 
-def shrunk_covariance(returns: Floats, shrinkage: float) -> Floats:
+def shrunk_covariance(sample: Floats, shrinkage: float) -> Floats:
     """S + mI: the sample covariance, plus a multiple of its median variance."""
-    sample = np.atleast_2d(np.cov(returns, rowvar=False))
     return np.asarray(sample + shrinkage * np.median(np.diag(sample)) * np.eye(len(sample)))
 
 
@@ -31,13 +31,19 @@ class ManagedModel:
     """From Z to the assets × P matrix B for which the model's returns are B·x."""
 
     def factors(self, panel: Panel) -> Factors:
-        managed, section = panel.managed_returns(self.ridge), panel.section
-        x, w, names = managed.to_numpy(), self.weights.to_numpy(), self.weights.index
-        returns = pd.DataFrame(x @ w.T, managed.index, names)
+        section, w, names = panel.section, self.weights.to_numpy(), self.weights.index
+
+        def earned(part: Panel) -> pd.DataFrame:
+            x = part.managed_returns(self.ridge)
+            return pd.DataFrame(x.to_numpy() @ w.T, x.index, names, copy=False)
+
+        returns = by_date(self, panel, earned)
 
         @cache
         def spread() -> Floats:
-            return shrunk_covariance(x, self.shrinkage)
+            x = panel.managed_returns(self.ridge)
+            sample = running_covariance(panel, ("managed", self.ridge), x.to_numpy(), x.index)
+            return shrunk_covariance(sample, self.shrinkage)
 
         @cache
         def slopes() -> Floats:
@@ -58,7 +64,7 @@ class ManagedModel:
                 section.managed_portfolios(self.ridge, w), section.assets, names, copy=False
             ),
             loadings=loadings,
-            residuals=lambda: panel.returns.loc[managed.index] - returns @ loadings().T,
+            residuals=lambda: panel.returns.loc[returns.index] - returns @ loadings().T,
             covariance=lambda: pd.DataFrame(w @ spread() @ w.T, names, names),
             loadings_from=loadings_from,
         )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from factorsieve import Bools, Factors, Floats, Panel
 from factorsieve_plugins.generators.normalisation import numbered, unit_gross_scales
+from factorsieve_plugins.generators.running import by_date
 from factorsieve_plugins.generators.window import Window
 
 
@@ -75,6 +76,9 @@ class LinearModel:
 
     def history(self, panel: Panel) -> pd.DataFrame:
         """What the portfolios earned in each period of the panel."""
+        return by_date(self, panel, self._earned)
+
+    def _earned(self, panel: Panel) -> pd.DataFrame:
         returns = panel.returns_of(self.exposures.assets).to_numpy()
         if (gaps := np.isnan(returns)).any():
             # Since the fit the portfolios have been live, and a missing return has earned nothing.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from factorsieve import Bools, Floats, Generator, InputError, Panel, Schedule, record_repair
+from factorsieve import Bools, Floats, Generator, InputError, Ints, Panel, Schedule, record_repair
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,18 @@ def _filled(values: Floats, filling: Floats | float) -> Floats:
 
 def moves(returns: Floats) -> Bools:
     """Whether each asset has two returns that differ."""
-    return np.asarray(np.fmax.reduce(returns, axis=0) - np.fmin.reduce(returns, axis=0) > 1e-12)
+    low = np.fmin.reduce(returns, axis=0, initial=np.inf)
+    return np.asarray(np.fmax.reduce(returns, axis=0, initial=-np.inf) - low > 1e-12)
 
 
 def has_history(returns: Floats, coverage: float) -> Bools:
     """Whether each asset has that share of the periods' returns, and moves."""
-    enough: Bools = (~np.isnan(returns)).sum(axis=0) >= max(2, coverage * len(returns) - 1e-9)
-    return enough & moves(returns) if enough.any() else enough
+    return is_covered((~np.isnan(returns)).sum(axis=0), len(returns), coverage) & moves(returns)
+
+
+def is_covered(counts: Ints, periods: int, coverage: float) -> Bools:
+    """Whether each count of returns is that share of the periods, and at least two."""
+    return counts >= max(2, coverage * periods - 1e-9)
 
 
 def usable_window(panel: Panel, coverage: float) -> Window:

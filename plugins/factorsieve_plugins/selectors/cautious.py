@@ -1,10 +1,20 @@
 """A selector that drops factors only on evidence."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from factorsieve import Selector
+from factorsieve import Floats, Selector
+
+
+class _Sums(NamedTuple):
+    """Over the record so far: of each κ's returns, their squares, and their products with all's."""
+
+    kappas: pd.Index
+    periods: int
+    totals: Floats
 
 
 class Cautious(Selector):
@@ -16,16 +26,22 @@ class Cautious(Selector):
     warm_up: int = Field(default=12, ge=3)
     """Every factor is kept until the record has this many periods."""
 
-    def select(self, record: pd.DataFrame, previous: None) -> tuple[int, None]:
+    def select(self, record: pd.DataFrame, previous: _Sums | None) -> tuple[int, _Sums | None]:
         """The κ with the highest lower bound on its lead, by Memmel's standard error."""
         values, kappas = record.to_numpy(), record.columns
         if len(values) < self.warm_up:
             return int(kappas[-1]), None
-        deviation = values.std(axis=0)
-        scaled = values / np.where(deviation > 1e-12, deviation, np.inf)
-        sharpe = scaled.mean(axis=0)
-        centred = scaled - sharpe
-        rho, whole = centred[:, -1] @ centred / len(values), sharpe[-1]
+        if previous is None or not previous.kappas.equals(kappas):
+            previous = _Sums(kappas, 0, np.zeros((3, len(kappas))))
+        # Measured from the first row, a record that never moves has no variance from rounding.
+        new = values[previous.periods :] - values[0]
+        totals = previous.totals + np.sum([new, new**2, new * new[:, -1:]], axis=1)
+        mean, square, product = totals / len(values)
+        deviation = np.sqrt(np.maximum(square - mean**2, 0))
+        deviation[deviation <= 1e-12] = np.inf
+        sharpe = (mean + values[0]) / deviation
+        rho, whole = (product - mean * mean[-1]) / deviation / deviation[-1], sharpe[-1]
         variance = 2 - 2 * rho + (sharpe**2 + whole**2) / 2 - sharpe * whole * rho**2
         bound = sharpe - whole - self.margin * np.sqrt(np.maximum(variance, 0) / len(values))
-        return int(kappas[bound.argmax() if bound[:-1].max(initial=0) > 1e-6 else -1]), None
+        best = bound.argmax() if bound[:-1].max(initial=0) > 1e-6 else -1
+        return int(kappas[best]), _Sums(kappas, len(values), totals)

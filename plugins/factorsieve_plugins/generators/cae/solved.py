@@ -1,7 +1,7 @@
 """A conditional autoencoder whose factors are the returns regressed on its loadings."""
 
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from factorsieve import Factors, Floats, Panel, Period, record_repair
 from factorsieve_plugins.generators.cae.experts import Experts
 from factorsieve_plugins.generators.managed import shrunk_covariance
 from factorsieve_plugins.generators.normalisation import numbered, unit_gross_scales
+from factorsieve_plugins.generators.running import by_date, dates_of, kept_for
 
 # Pooling the experts takes the moments of this many periods, evenly spaced.
 _POOLED_PERIODS = 60
@@ -53,19 +54,16 @@ class SolvedModel:
         return np.asarray(np.hstack(list(self.exposures.loadings(z))) @ self.gamma / self.scales)
 
     def factors(self, panel: Panel) -> Factors:
-        periods, section, names = panel.periods, panel.section, numbered(len(self.scales))
-        dates = pd.DatetimeIndex([period.date for period in periods], name=panel.dates.name)
-        values = self.history.reindex(index=dates, columns=names).to_numpy(float, copy=True)
-        for t in np.flatnonzero(np.isnan(values[:, 0])):
-            values[t] = _earned(self.loadings_from(periods[t].section.ranked), periods[t])
-        returns = pd.DataFrame(values, dates, names)
+        section, names = panel.section, numbered(len(self.scales))
+        returns = by_date(self, panel, self._history)
 
         @cache
         def loadings() -> pd.DataFrame:
             return pd.DataFrame(self.loadings_from(section.ranked), section.assets, names)
 
         def covariance() -> pd.DataFrame:
-            spread = shrunk_covariance(values / self.scales, self.shrinkage)
+            sample = np.atleast_2d(np.cov(returns.to_numpy() / self.scales, rowvar=False))
+            spread = shrunk_covariance(sample, self.shrinkage)
             return pd.DataFrame(spread * np.outer(self.scales, self.scales), names, names)
 
         return Factors(
@@ -74,10 +72,22 @@ class SolvedModel:
                 _portfolios(loadings().to_numpy()), section.assets, names
             ),
             loadings=loadings,
-            residuals=lambda: panel.returns.loc[dates] - returns @ loadings().T,
+            residuals=lambda: panel.returns.loc[returns.index] - returns @ loadings().T,
             covariance=covariance,
             loadings_from=self.loadings_from,
         )
+
+    def _history(self, panel: Panel) -> pd.DataFrame:
+        periods, names = panel.periods, numbered(len(self.scales))
+        dates = dates_of(periods, panel)
+        earned = self.history.reindex(index=dates, columns=names).to_numpy(float, copy=True)
+        for t in np.flatnonzero(np.isnan(earned[:, 0])):
+            solve = partial(self._solved, periods[t])
+            earned[t] = kept_for(self, panel.memo(periods[t].date), solve)
+        return pd.DataFrame(earned, dates, names)
+
+    def _solved(self, period: Period) -> Floats:
+        return _earned(self.loadings_from(period.section.ranked), period)
 
 
 def _portfolios(loadings: Floats) -> Floats:
