@@ -5,9 +5,10 @@ BIN := $(VENV)/bin
 # The constraints are the tested versions; pyproject.toml has the supported ranges.
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 QUICK := tests/test_format1.py tests/adapters/reading/test_files.py tests/framework/contracts \
-	tests/adapters/workers tests/plugins/allocators/test_mean_variance.py \
+	tests/adapters/workers/test_workers.py::test_two_local_workers \
+	tests/plugins/allocators/test_mean_variance.py \
 	"tests/framework/checks/test_conformance.py::test_every_built_in_passes[forecaster/quantile_boost]" \
-	-k "not in_any_form and not dask"
+	-k "not in_any_form"
 
 .PHONY: demo test test-gluonts test-lowest test-installs test-gpu lint clean
 

@@ -59,7 +59,7 @@ class _SettingsClass(ModelMetaclass):
     def __signature__(cls, signature: object) -> None:
         """Pydantic's own would show `**values`."""
 
-    def __dir__(cls: Any) -> Iterable[str]:
+    def __dir__(cls: Any) -> list[str]:
         names = set(super().__dir__()) - _PYDANTIC_NAMES
         return [name for name in names if not name.startswith("_")]
 

@@ -60,11 +60,11 @@ def difference(
     size = sizes[0] if len(sizes) == 1 else _calibrate(pair, estimate, statistic, sizes, rng)
     distances = _bootstrap(pair, statistic, size, resamples, rng)[:, 0]
     reach = error * float(np.quantile(distances, 0.95, method="higher"))
-    p_value = (np.sum(distances >= abs(estimate) / error) + 1) / (resamples + 1)
+    p_value = (int(np.sum(distances >= abs(estimate) / error)) + 1) / (resamples + 1)
     if statistic == "variance" and _volatility_persists(pair[:, 0]):
         slow_reach, slow_p_value = _low_frequency_test(pair, estimate)
         reach, p_value = max(reach, slow_reach), max(p_value, slow_p_value)
-    return Difference(estimate, estimate - reach, estimate + reach, float(p_value), size)
+    return Difference(estimate, estimate - reach, estimate + reach, p_value, size)
 
 
 def standard_error(series: Floats) -> float:

@@ -65,7 +65,7 @@ def _is_made_at_run_time(cls: type) -> bool:
     """Whether it is a Python class that its module does not hold under its name."""
     if cls.__flags__ & _WRITTEN_IN_C or cls.__name__.endswith("]"):  # or is a generic's alias
         return False
-    found = sys.modules.get(cls.__module__)
+    found: object = sys.modules.get(cls.__module__)
     for name in cls.__qualname__.split("."):
         found = getattr(found, name, None)
     return found is not cls
