@@ -15,7 +15,7 @@ _USES = {
         'Strategy(allocator={{"use": "min_variance", "covariance": "{name}"}})',
         'allocator = {{ use = "min_variance", covariance = "{name}" }}',
     ),
-    "cost_model": ('Strategy(generator="managed", selector="all")', 'costs = "{name}"'),
+    "cost_model": ('Strategy(generator="managed", allocator="tangency")', 'costs = "{name}"'),
     "combiner": (
         'Ensemble(members=["plain", "other"], combiner="{name}")',
         'members = ["plain", "other"]\ncombiner = "{name}"',

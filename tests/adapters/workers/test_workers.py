@@ -1,11 +1,13 @@
 """However a run is spread out or interrupted, it gives the result of a plain one."""
 
+import os
 import random
 import signal
 import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -120,3 +122,23 @@ def test_a_dask_cluster_that_loses_a_worker(file, plain, tmp_path):
 def test_an_unreachable_scheduler_is_a_clear_error():
     with pytest.raises(InputError, match="cannot be reached"):
         DaskWorkers(f"tcp://127.0.0.1:{free_port()}", timeout=0.3)
+
+
+def test_a_task_that_kills_dasks_workers_is_a_broken_executor():
+    import dask
+    from distributed import LocalCluster
+
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "n_workers": 1,
+        "silence_logs": 50,
+    }
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(**local, processes=True, scheduler_kwargs={"dashboard": False}) as cluster,
+        DaskWorkers(cluster.scheduler_address, timeout=60) as workers,
+    ):
+        assert workers.submit(abs, -2).result() == 2
+        with pytest.raises(BrokenExecutor, match="died"):
+            workers.submit(os._exit, 1).result()
