@@ -55,6 +55,9 @@ from factorsieve_plugins.traders.direct import Direct
 from factorsieve_plugins.traders.optimise import Optimise
 from factorsieve_plugins.traders.rescaled import Rescaled
 
+SELF_CONTAINED = True
+"""They read only what they are handed and the files that they declare, so runs may be cached."""
+
 __all__ = [
     "CAE",
     "DCC",

@@ -64,5 +64,9 @@ class ProgressBars:
         self._progress.update(self._tasks[strategy], advance=1, date=f"{date:%F}")
 
     @hookimpl
+    def factorsieve_work_done(self, task: str, done: int, total: int) -> None:
+        self.count(task, done, total)
+
+    @hookimpl
     def factorsieve_run_finished(self) -> None:
         self.__exit__()

@@ -85,5 +85,6 @@ def _by_period(result: Result, name: str, objective: Objective, start: When) -> 
         losses = (miss * (rows["level"] - (miss < 0))).groupby(rows["date"]).mean()
         return losses.reindex(returns.index, method="ffill").shift().dropna()
     if objective in ("information_ratio", "tracking_error"):
-        return returns - result.market["benchmark"][returns.index]
+        benchmark = result.benchmark_of(name)
+        return returns * np.nan if benchmark is None else returns - benchmark[returns.index]
     return result.excess_returns(start)[name]

@@ -10,7 +10,7 @@ from factorsieve import Ensemble, InputError, Panel, Settings, Strategy, suggest
 from factorsieve.contracts import hooks
 from factorsieve.engine import Backtest, Plan, Strategies
 from factorsieve_adapters.tuning.objectives import Objective
-from factorsieve_plugins import Scheduled
+from factorsieve_plugins import Direct, Scheduled
 
 UNTUNED = "untuned "
 _MOST_STAGES = 200
@@ -148,6 +148,7 @@ def track(
     account = Ensemble(
         members=tuple(prefix + target for prefix in versions),
         combiner=Scheduled(first=UNTUNED + target, switches=switches),
+        trader=Direct(),
         max_positions=None,
     )
     parts = {k: v for prefix, each in versions.items() for k, v in renamed(each, prefix).items()}

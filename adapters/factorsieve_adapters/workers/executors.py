@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -128,9 +128,27 @@ class DaskWorkers(_Workers):
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
         """A task that kills its workers raises `BrokenExecutor`, as with local processes."""
+        return self._watched(super().submit(function, *arguments, **named))
+
+    def submit_to_gpu(self, function: Callable[..., Any], /, *arguments: Any) -> Future[Any]:
+        """As `submit`, but only to the workers that have a GPU, if any has one."""
+        return self._watched(self._gpu_executor.submit(function, *arguments))
+
+    @cached_property
+    def _gpu_executor(self) -> Any:
+        """Workers that were started with a GPU resource or, failing that, in which CUDA works."""
+        from factorsieve_adapters.workers.on_dask import gpu_resource, has_cuda
+
+        if any(self._client.run(gpu_resource).values()):
+            return self._client.get_executor(pure=False, resources={"GPU": 1})
+        found = [address for address, has in self._client.run(has_cuda).items() if has]
+        return self._client.get_executor(pure=False, workers=found) if found else self._executor
+
+    @staticmethod
+    def _watched(inner: Future[Any]) -> Future[Any]:
         from distributed import KilledWorker
 
-        inner, outer = super().submit(function, *arguments, **named), Future[Any]()
+        outer = Future[Any]()
 
         def pass_on(done: Future[Any]) -> None:
             if not outer.set_running_or_notify_cancel():
@@ -149,7 +167,7 @@ class DaskWorkers(_Workers):
 
     def _send(self, panel: Panel) -> Callable[[], Panel]:
         """As a worker plugin, which unlike scattered data also reaches workers that join later."""
-        from factorsieve_adapters.workers.dask_panel import PanelHolder, held_panel
+        from factorsieve_adapters.workers.on_dask import PanelHolder, held_panel
 
         self._plugins.append(name := f"factorsieve-panel-{uuid.uuid4().hex}")
         self._client.register_plugin(PanelHolder(panel), name=name)

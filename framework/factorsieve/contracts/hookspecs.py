@@ -106,5 +106,10 @@ def factorsieve_decision_made(
 
 
 @hookspec
+def factorsieve_work_done(task: str, done: int, total: int) -> None:
+    """Workers have got this far with a `task`. Their fits and decisions are reported after it."""
+
+
+@hookspec
 def factorsieve_run_finished(result: Any) -> None:
     """The run is complete, and `result` is its `factorsieve.Result`."""

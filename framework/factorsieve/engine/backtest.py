@@ -13,16 +13,25 @@ from factorsieve.data.panel import Panel
 from factorsieve.data.timeline import Every
 from factorsieve.data.universe import Universe
 from factorsieve.engine.backtest_settings import Backtest
-from factorsieve.engine.controls import Controls, selects
+from factorsieve.engine.controls import controls_of
 from factorsieve.engine.explanation import Explanation
-from factorsieve.engine.factor_attribution import factor_attributions
-from factorsieve.engine.loop import Follower
+from factorsieve.engine.followers import Followers
 from factorsieve.engine.plan import Plan, Strategies
 from factorsieve.engine.result_tables import collect, describe
+from factorsieve.engine.spreading import spread
 from factorsieve.engine.strategy import Window, recommended
+from factorsieve.engine.transcripts import (
+    Keys,
+    Transcript,
+    has_foreign_work,
+    replay,
+    restore,
+    transcribe,
+)
 from factorsieve.errors import InputError
 from factorsieve.results.result import Result
 from factorsieve.work.cache import Cache
+from factorsieve.work.threads import one_blas_thread
 
 
 def backtest(
@@ -79,9 +88,9 @@ def backtest(
         explain: Also score each generator's loadings on the next returns. See
             `Result.r_squared` and `Result.importance`.
         observers: Objects that implement observer hooks, such as `ProgressBars()`.
-        cache: Where to keep fits and forecasts for later runs. By default they are not kept.
-        executor: Runs fits and forecasts side by side, such as `LocalWorkers(4)`. The result is
-            the same with or without it.
+        cache: Where to keep fits, forecasts and finished runs. By default they are not kept.
+        executor: Runs fits, forecasts, strategies and controls side by side, such as
+            `LocalWorkers(4)`. The result is the same with or without it.
 
     Raises:
         InputError: The data or the settings cannot work.
@@ -95,25 +104,48 @@ def backtest(
     if not plan.exchange.pays_after(plan.times[0] + delay):
         raise InputError(f"delay = {delay} leaves nothing to test. Shorten it, or start earlier.")
     relay.factorsieve_run_started(settings=describe(plan), dates=plan.market.dates[plan.decisions])
-    rivals, explanations = _controls(plan), _explanations(plan)
-    attributions = factor_attributions(plan.strategy_runs, plan.exchange)
-    followers: list[Follower] = [*rivals, *explanations, *attributions]
-    with closing(plan.walk(executor)) as dates:
-        for t in dates:
-            for follower in followers:
-                follower.step(t)
-    result = collect(plan, controls=rivals, explanations=explanations, attributions=attributions)
+    transcripts, explanations = _walk(plan, executor)
+    rows = {name: transcript.rows for name, transcript in transcripts.items()}
+    result = collect(plan, rows=rows, explanations=explanations)
     relay.factorsieve_run_finished(result=result)
     return result
 
 
-def _controls(plan: Plan) -> list[Controls]:
-    draws = plan.settings.draws
-    return [
-        Controls(name, run, draws)
-        for name in plan.names
-        if draws and (run := plan.strategy_runs.get(name)) and selects(run.steps.strategy)
-    ]
+def _walk(plan: Plan, executor: Executor | None) -> tuple[dict[str, Transcript], list[Explanation]]:
+    """Every run comes from the cache, from a worker, or from this walk, which plays the others."""
+    # A cluster's libraries and hardware are not those that the keys describe.
+    cache = None if getattr(executor, "is_remote", False) else plan.cache
+    keys, known = Keys(plan, plan.runs if cache else ()), dict[str, Transcript]()
+    for name in plan.runs:
+        if cache and (key := keys.of(name)) and (transcript := cache.get(key)):
+            known[name] = transcript
+
+    def keep(transcripts: Mapping[str, Transcript]) -> None:
+        for name, transcript in () if has_foreign_work(plan) else transcripts.items():
+            if cache and (key := keys.of(name)):
+                cache.put(key, transcript)
+
+    if executor and (made := spread(plan, known, executor, keys if cache else None)):
+        cache = cache if made.signed else None
+        keep(made.transcripts)
+        known, executor = known | made.transcripts, None
+    replay(plan, known)
+    controls = {
+        name: controls_of(run.steps.strategy, plan.settings.draws)
+        for name, run in plan.strategy_runs.items()
+    }
+    followers = Followers(plan, [name for name in plan.runs if name not in known], controls)
+    explanations = _explanations(plan)
+    with closing(plan.walk(executor)) as dates:
+        for t in dates:
+            for follower in (followers, *explanations):
+                follower.step(t)
+    with one_blas_thread():
+        keep(walked := transcribe(plan, followers))
+    if cache:
+        cache.trim()
+    restore(plan, known)
+    return known | walked, explanations
 
 
 def _explanations(plan: Plan) -> list[Explanation]:

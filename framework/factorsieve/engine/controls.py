@@ -1,5 +1,6 @@
 """Controls: a strategy again with all factors, ranked by volatility, and ranked at random."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,11 @@ from factorsieve.work.calls import Caller
 def selects(strategy: Strategy) -> bool:
     """Whether it chooses among ranked factors, and so has controls."""
     return strategy.generator is not None and not strategy.selector.keeps_all
+
+
+def controls_of(strategy: Strategy, draws: int) -> range:
+    """Their numbers: all factors, the ranking by volatility, and then the random draws."""
+    return range(2 + draws if draws and selects(strategy) else 0)
 
 
 class Relabelling:
@@ -47,18 +53,18 @@ class Relabelling:
 
 
 class Controls:
-    """The controls of one strategy. They act after it, on its factors and its forecast."""
+    """Some controls of one strategy. They act after it, on its factors and its forecast."""
 
-    def __init__(self, name: str, leader: StrategyRun, draws: int) -> None:
+    def __init__(self, name: str, leader: StrategyRun, numbers: Collection[int]) -> None:
         self._name, self._leader = name, leader
         self._repairs: list[Repair] = []
         seed = leader.steps.callers["ranker"].seed
-        self._runs = {
-            ALL: self._follower(ALL, selector="all"),
-            VOLATILITY: self._follower(VOLATILITY, ranker="volatility"),
-        }
-        self._runs |= {f"{RANDOM} {i + 1}": self._follower(RANDOM) for i in range(draws)}
-        self._relabellings = [Relabelling(seed, draw) for draw in range(draws)]
+        self._runs = {ALL: self._follower(ALL, selector="all")} if 0 in numbers else {}
+        if 1 in numbers:
+            self._runs[VOLATILITY] = self._follower(VOLATILITY, ranker="volatility")
+        draws = {f"{RANDOM} {number - 1}": number - 2 for number in numbers if number > 1}
+        self._runs |= {label: self._follower(RANDOM) for label in draws}
+        self._relabellings = {label: Relabelling(seed, draw) for label, draw in draws.items()}
         self._numbers: dict[object, int] = {}
         self._earned: list[int] = []
         self._outcomes: list[list[tuple[float, float]]] = []
@@ -68,11 +74,12 @@ class Controls:
         leader, outcomes = self._leader, []
         if t in leader.decided and leader.seen:
             past, factors, forecast, order, weighed = leader.seen
-            by_volatility = self._runs[VOLATILITY].steps.rank(past, factors, forecast)
-            orders = [order, by_volatility, *self._random_orders(factors, order)]
-        for i, run in enumerate(self._runs.values()):
+            orders = {ALL: order} | self._random_orders(factors, order)
+            if ranked := self._runs.get(VOLATILITY):
+                orders[VOLATILITY] = ranked.steps.rank(past, factors, forecast)
+        for label, run in self._runs.items():
             if t in leader.decided:
-                run.act(t, past, factors, forecast, orders[i], weighed)
+                run.act(t, past, factors, forecast, orders[label], weighed)
             run.desk.work(t)
             # Every draw's positions and targets would outweigh the rest of the run.
             booking, run.answers = run.desk.account.bookings.pop(), {}
@@ -100,7 +107,7 @@ class Controls:
         steps = replace(leader.steps, strategy=strategy, callers=callers)
         return replace(leader, steps=steps, desk=desk, decided={})
 
-    def _random_orders(self, factors: Factors, order: pd.Index) -> list[pd.Index]:
+    def _random_orders(self, factors: Factors, order: pd.Index) -> dict[str, pd.Index]:
         """The strategy's order under each relabelling, and then any constant factors."""
         names = factors.names
         numbers = [self._numbers.setdefault(name, len(self._numbers)) for name in names]
@@ -108,7 +115,7 @@ class Controls:
         ranked = names.get_indexer(order)
         constant = is_constant(factors.returns)[ranked]
         moving, last = [numbers[place] for place in ranked[~constant]], ranked[constant].tolist()
-        return [
-            names.take([places[number] for number in relabel(moving)] + last)
-            for relabel in self._relabellings
-        ]
+        return {
+            label: names.take([places[number] for number in relabel(moving)] + last)
+            for label, relabel in self._relabellings.items()
+        }

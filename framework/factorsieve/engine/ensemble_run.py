@@ -80,14 +80,18 @@ class EnsembleRun:
         inputs = Inputs(past, NO_FACTORS, NO_FORECAST, pd.Index([], dtype=object))
         return Order(Positions.netted(codes, weights), inputs, tuple(Member(*p) for p in parts))
 
+    @property
+    def reads_outlooks(self) -> bool:
+        """Whether it has a trader, and members that all hold to one mandate."""
+        mandates = [run.desk.mandate for run in self.runs.values()]
+        alike = len(mandates) == len(self.members) and all(m == mandates[0] for m in mandates)
+        return alike and bool(self.desk.traders)
+
     def _outlooks(self) -> list[Outlook | None]:
         """The members' outlooks, where one mandate turns each of them into its holdings."""
-        desks = [self.runs[member].desk for member in self.members if member != BENCHMARK]
-        alike = len(desks) == len(self.members) and all(
-            desk.stated and desk.stated.risk_aversion is None and desk.mandate == desks[0].mandate
-            for desk in desks
-        )
-        return [desk.stated for desk in desks] if alike else [None] * len(self.members)
+        stated = [run.desk.stated for run in self.runs.values()]
+        usable = self.reads_outlooks and all(s and s.risk_aversion is None for s in stated)
+        return stated if usable else [None] * len(self.members)
 
     def _positions(self, member: str) -> Positions:
         if member == BENCHMARK:

@@ -9,8 +9,6 @@ from factorsieve.arrays import Floats, Ints
 from factorsieve.contracts.factors import Factors
 from factorsieve.engine.exchange import Exchange
 from factorsieve.engine.loop import StrategyRun
-from factorsieve.results.long_tables import joined
-from factorsieve.results.storage import LATER_TABLES
 from factorsieve.work.feeds import FactorFeed
 
 _RIDGE = 1e-5
@@ -54,20 +52,18 @@ class FactorAttribution:
             earned = inverse @ earned
         self._rows.append((t + 1, factors.names, sizes * earned))
 
-    def table(self) -> pd.DataFrame:
-        """Rows of `Result.attributions`."""
-        columns = LATER_TABLES["attributions"].columns
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Each strategy's rows of `Result.attributions`."""
         if not self._rows:
-            return joined([], columns)
+            return {}
         times, names, values = zip(*self._rows, strict=True)
         dates = self._exchange.market.dates[list(times)].repeat([len(each) for each in names])
         parts = pd.Index(np.concatenate(names)).astype(str)
         shared = pd.DataFrame({"date": dates, "by": "factor", "part": parts})
-        tables = (
-            shared.assign(strategy=name, **{"return": row})
+        return {
+            name: shared.assign(**{"return": row})
             for name, row in zip(self._runs, np.hstack(values), strict=True)
-        )
-        return joined(tables, columns)
+        }
 
     def _basis_of(self, factors: Factors) -> tuple[Ints, Floats, Floats]:
         traded = "portfolios" in self._feed.generator.provides

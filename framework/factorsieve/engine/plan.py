@@ -67,6 +67,8 @@ class Plan:
         self.ensemble_runs: dict[str, EnsembleRun] = {}
         self.feeds: dict[tuple[object, ...], FactorFeed] = {}
         self.calendars: dict[Every, Calendar] = {}
+        self.idle_feeds: set[FactorFeed] = set()
+        """Those that only replayed runs have, for which an executor need make nothing."""
         self._universes: dict[str, Universe | None] = {}
         self._mandates: dict[str, Mandate] = {}
         """Those of saved runs, whose own desks have none."""
@@ -90,7 +92,8 @@ class Plan:
             stack.enter_context(one_blas_thread())
             if self.cache:
                 stack.callback(self.cache.trim)
-            dispatcher = executor and stack.enter_context(Dispatcher(executor, self.feeds.values()))
+            feeds = [feed for feed in self.feeds.values() if feed not in self.idle_feeds]
+            dispatcher = executor and stack.enter_context(Dispatcher(executor, feeds))
             for t in walk_forward(self.runs.values(), self.times):
                 self._announce(t)
                 if dispatcher:

@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -16,19 +16,20 @@ from factorsieve.contracts.parameters import Contents
 from factorsieve.contracts.registry import installed
 from factorsieve.data.market import Market
 from factorsieve.engine.account_tables import account_tables
-from factorsieve.engine.controls import Controls, selects
+from factorsieve.engine.controls import selects
 from factorsieve.engine.desk_tables import desk_tables
 from factorsieve.engine.explanation import Explanation
 from factorsieve.engine.exposure_tables import exposure_tables
-from factorsieve.engine.factor_attribution import FactorAttribution
-from factorsieve.engine.loop import StrategyRun
+from factorsieve.engine.followers import Rows, own_rows
 from factorsieve.engine.plan import Plan
+from factorsieve.repairs import Repair
 from factorsieve.results.control_tests import CONTROL_COLUMNS, IMPORTANCE_COLUMNS, SQUARES_COLUMNS
-from factorsieve.results.long_tables import joined, long_table, repair_table, stacked
+from factorsieve.results.long_tables import joined, long_table, repair_table
 from factorsieve.results.result import Result
 from factorsieve.work.scorecard import COLUMNS
 from factorsieve.work.sources import modules_of
 
+_FACTOR_COLUMNS = ["strategy", "part", "factor", "name", "value"]
 _LIBRARIES = {
     "numpy": "numpy",
     "pandas": "pandas",
@@ -60,11 +61,13 @@ def describe(plan: Plan) -> dict[str, Any]:
 def collect(
     plan: Plan,
     brief: bool = False,
-    controls: Sequence[Controls] = (),
+    rows: Mapping[str, Rows] | None = None,
     explanations: Sequence[Explanation] = (),
-    attributions: Sequence[FactorAttribution] = (),
 ) -> Result:
-    """The result of the decisions made so far; if `brief`, without forecasts and factors."""
+    """The result of the decisions made so far; if `brief`, without forecasts and factors.
+
+    `rows` are those that the strategies' followers made.
+    """
     market, runs = plan.market, {name: plan.runs[name] for name in plan.names}
     times = plan.times[: len(next(iter(runs.values())).desk.account.bookings)]
     earned = np.array([t + 1 for t in times if plan.exchange.pays_after(t)], dtype=int)
@@ -84,7 +87,18 @@ def collect(
         if (run := plan.ensemble_runs.get(name))
     }
     books = {} if brief else {name: run.desk.account.bookings for name, run in runs.items()}
-    by_factor = (each.table() for each in attributions)
+    own = ({} if brief else own_rows(strategies)) if rows is None else rows
+    owners = {
+        name: run.steps.factor_feed.caller.strategies[0]
+        for name, run in strategies.items()
+        if run.steps.factor_feed
+    }
+
+    def named(field: str, names: Iterable[str] = strategies) -> list[pd.DataFrame]:
+        return [own[n][field].assign(strategy=n) for n in names if field in own.get(n, {})]
+
+    by_factor = named("attributions")
+    factors = joined(named("factors", dict.fromkeys(owners.values())), _FACTOR_COLUMNS)
     series = {"risk_free": market.risk_free, "benchmark": market.benchmark}
     return Result(
         **account_tables(plan.exchange, runs, times, brief),
@@ -103,13 +117,13 @@ def collect(
         observed=pd.DataFrame(
             market.observed[earned], market.dates[earned], market.observed_names.astype(str)
         ),
-        forecasts=_forecasts({} if brief else strategies),
-        factors=_latest_factors({} if brief else strategies),
+        forecasts=joined(named("forecasts"), ["date", "strategy", *COLUMNS[1:], "predictive"]),
+        factors=factors.astype({"factor": str, "name": str}),
         assets=_text_attributes(market, times[-1]),
-        control_returns=joined((each.table() for each in controls), CONTROL_COLUMNS),
+        control_returns=joined(named("control_returns"), CONTROL_COLUMNS),
         squares=joined((each.squares() for each in explanations), SQUARES_COLUMNS),
         importances=joined((each.importances() for each in explanations), IMPORTANCE_COLUMNS),
-        repairs=repair_table(plan.repairs),
+        repairs=repair_table(_in_order(plan.repairs, runs)),
         settings=describe(plan),
         data={
             "fingerprint": market.fingerprint(),
@@ -128,11 +142,7 @@ def collect(
                 for name, run in strategies.items()
                 if (generator := run.steps.strategy.generator)
             },
-            "factors_under": {
-                name: run.steps.factor_feed.caller.strategies[0]
-                for name, run in strategies.items()
-                if run.steps.factor_feed
-            },
+            "factors_under": owners,
         },
         versions=_versions(plan),
     )
@@ -149,28 +159,13 @@ def _periods_per_year(market: Market, times: range) -> int:
     return min(round(365.25 * periods / (dates[-1] - dates[first]).days), 365)
 
 
-def _forecasts(runs: dict[str, StrategyRun]) -> pd.DataFrame:
-    feeds = {name: feed for name, run in runs.items() if (feed := run.steps.forecast_feed)}
-    scored = {feed: feed.scorecard.table() for feed in set(feeds.values())}
-    tables = [
-        scored[feed].assign(strategy=name, predictive=feed.forecaster.predictive)
-        for name, feed in feeds.items()
-    ]
-    return joined(tables, ["date", "strategy", *COLUMNS[1:], "predictive"])
-
-
-def _latest_factors(runs: dict[str, StrategyRun]) -> pd.DataFrame:
-    """What each fit's factors were on the last date, under the first strategy that uses it."""
-    columns, tables = ["strategy", "part", "factor", "name", "value"], []
-    for name, run in runs.items():
-        if (feed := run.steps.factor_feed) and run.seen and feed.caller.strategies[0] == name:
-            past, factors = run.seen[:2]
-            with feed.caller.collecting(past.date):
-                parts = factors.description(past.section)
-            for part, table in parts.items():
-                long = stacked(table, "name", "factor", "value")
-                tables.append(long.assign(strategy=name, part=part))
-    return joined(tables, columns).astype({"factor": str, "name": str})
+def _in_order(repairs: Iterable[Repair], names: Iterable[str]) -> list[Repair]:
+    """The data's, and then by date and strategy, wherever and whenever each run was made."""
+    places: dict[str | None, int] = {name: place for place, name in enumerate(names)}
+    return sorted(
+        repairs,
+        key=lambda r: (r.date or "", places[r.strategy], *r[2:4]) if r.strategy in places else (),
+    )
 
 
 def _text_attributes(market: Market, t: int) -> pd.DataFrame:

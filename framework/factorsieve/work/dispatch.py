@@ -60,7 +60,9 @@ class Dispatcher:
             for each in (feed, *(f for f in feed.forecast_feeds if f.can_run_ahead)):
                 each.wait = self.wait
                 if each.is_cached and getattr(self.executor, "is_remote", False):
-                    each.maker = self.executor.submit(Identity, each.component).result()
+                    each.maker = submitter(self.executor, [each.component])(
+                        Identity, each.component
+                    ).result()
             for fitting in list(feed.fittings.values())[: 1 if feed.chained else None]:
                 self._fit(feed, fitting, None)
         return self
@@ -85,7 +87,9 @@ class Dispatcher:
             if (panel := self._panels.get(id(feed.panel))) is None:
                 panel = self._panels[id(feed.panel)] = shared(self.executor, feed.panel)
             signed = bool(feed.identity)
-            future = self.executor.submit(fit_remotely, fitting, panel, previous, signed)
+            future = submitter(self.executor, [feed.generator])(
+                fit_remotely, fitting, panel, previous, signed
+            )
             self._pending[future] = lambda done: self._fitted(feed, fitting, feed.keep(key, done))
 
     def _fitted(self, feed: FactorFeed, fitting: Fitting, done: Done) -> None:
@@ -123,7 +127,9 @@ class Dispatcher:
         for _, group in groupby(missing, lambda each: id(each[0])):
             blocks, times, keys = zip(*group, strict=True)
             parcel, signed = Parcel([dates[t] for t in times]), bool(feed.identity)
-            future = self.executor.submit(forecast_remotely, blocks[0], parcel, signed)
+            future = submitter(self.executor, [feed.forecaster])(
+                forecast_remotely, blocks[0], parcel, signed
+            )
             self._pending[future] = partial(_arrive, feed, times, keys)
 
 

@@ -30,6 +30,10 @@ class Feed:
     def __init__(self, component: Component, caller: Caller, cache: Cache | None) -> None:
         self.caller = caller
         self.arrived: dict[int, Done] = {}
+        self.taken: dict[int, Done] | None = None
+        """If set, it gains all the work that is given out."""
+        self.is_foreign = False
+        """Whether some of its work came from other code, files or hardware than its keys say."""
         self.wait: Callable[[], None] | None = None
         """Set where an executor does the work: returns once more of it has arrived."""
         self.component, self._cache, self.is_cached = component, cache, cache is not None
@@ -55,6 +59,8 @@ class Feed:
             here = done.maker is None
             if self.maker.still_holds() if here else done.maker == self.maker.key:
                 self._cache.put(key, done)
+            else:
+                self.is_foreign = True
         return done
 
     def _take(self, t: int, date: pd.Timestamp, here: Callable[[], Done]) -> Done:
@@ -62,6 +68,8 @@ class Feed:
             self.wait()
         done = self.arrived.pop(t, None) or here()
         self.caller.record(date, done.repairs)
+        if self.taken is not None:
+            self.taken[t] = done
         return done
 
 
@@ -139,7 +147,8 @@ class FactorFeed(Feed):
             self._latest = t, factors
             if old is not None and self.forecast_feeds and self.panel._market.earned[t]:
                 # Last date's forecasts were of the old fit's factors.
-                outcome = factors if old is self.model else self.factors_of(old, past)
+                with self.caller.collecting(past.date):  # repairs here bear on no decision
+                    outcome = factors if old is self.model else factors_of(old, past)
                 returns = outcome.returns
                 for feed in self.forecast_feeds:
                     feed.scorecard.settle(returns, outcome is not factors)

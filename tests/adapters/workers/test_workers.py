@@ -13,9 +13,10 @@ from contextlib import ExitStack
 import pytest
 
 from factorsieve import Cache, InputError, PluginError, Result, Strategy, backtest, hookimpl
+from factorsieve.work import submitter
 from factorsieve_adapters import DaskWorkers, LocalWorkers, read_experiment
 from factorsieve_adapters.cli import main
-from factorsieve_plugins import Bootstrap
+from factorsieve_plugins import CAE, Bootstrap
 from markets import assert_same, stock_table
 
 STUDY = """
@@ -104,16 +105,23 @@ def test_a_dask_cluster_that_loses_a_worker(file, plain, tmp_path):
             return process
 
         start("scheduler", "--port", str(port))
-        victim, _ = (start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2))
+        worker = "worker", address, "--nthreads", "1", "--no-nanny"
+        victim, with_gpu = start(*worker), start(*worker, "--resources", "GPU=1")
 
         class Saboteur:
             @hookimpl
-            def factorsieve_fit_done(self, date):
-                if date.year == 2002:
+            def factorsieve_work_done(self, done):
+                if done == 1:
                     victim.kill()
 
         workers = stack.enter_context(DaskWorkers(address, timeout=60))
         workers._client.wait_for_workers(2)
+        for part, places in (
+            (CAE(), {with_gpu.pid}),
+            (CAE(device="cpu"), {victim.pid, with_gpu.pid}),
+        ):
+            tasks = [submitter(workers, [part])(os.getpid) for _ in range(20)]
+            assert {task.result() for task in tasks} == places
         result = read_experiment(file).run(executor=workers, observers=[Saboteur()])
         assert victim.wait() == -signal.SIGKILL
     assert_same(result, plain)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from factorsieve import Cache, Ensemble, Strategy, backtest
+from factorsieve.work.tasks import Done
 from factorsieve_plugins import CAE, PCA
 from markets import assert_same, stock_panel, stock_table
 
@@ -15,11 +16,13 @@ CAE_SETTINGS = {"factors": 4, "experts": 2, "max_epochs": 2}
 
 
 class Counting(Cache):
-    """Whatever is put had to be computed."""
+    """Whatever is put had to be computed. Whole runs are not kept, as they would hide the rest."""
 
     fits = forecasts = 0
 
     def put(self, key, done):
+        if not isinstance(done, Done):
+            return
         is_fit = isinstance(done.value, list)
         self.fits, self.forecasts = self.fits + is_fit, self.forecasts + (not is_fit)
         super().put(key, done)
