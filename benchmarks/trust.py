@@ -38,7 +38,7 @@ class OnCovariate(Forecaster):
 
 
 def sharpe_ratios(case, seed, cost_bps):
-    table, options = planted_returns(seed, **{"periods": 300} | (CENTERS | SPREADS)[case]), {}
+    table, options = planted_returns(seed, **(CENTERS | SPREADS)[case]), {}
     rho, plain = CENTERS.get(case, {}).get("rho"), {"allocator": "tangency", "selector": "all"}
     if case in SPREADS:
         forecasters = {"skilled": Moving(), "random": Moving(guessing=True)}
@@ -56,8 +56,13 @@ def sharpe_ratios(case, seed, cost_bps):
         options = {"covariates": {"path": x.to_frame("x"), "lag": 0}}
         forecasters = {"skilled": OnCovariate(), "random": OnCovariate(guessing=True)}
     parts = {name: {"forecaster": each} for name, each in forecasters.items()}
-    parts |= {"none": {}, "tangency": plain, "tangency, skilled": plain | parts["skilled"]}
-    strategies = {name: Strategy(generator="series", **each) for name, each in parts.items()}
+    mean = {"forecaster": Autoregressive(rho=0)}
+    parts |= {"none": mean, "tangency": plain | mean, "tangency, skilled": plain | parts["skilled"]}
+    # With no costs the default trader holds the target, and this one gets there sooner.
+    trader = None if cost_bps else "direct"
+    strategies = {
+        name: Strategy(generator="series", trader=trader, **each) for name, each in parts.items()
+    }
     panel = read_panel(table, kind="returns", **options)
     return backtest(panel, strategies, cost_bps=cost_bps).summary()["sharpe"]
 

@@ -23,6 +23,9 @@ class Cautious(Selector):
     margin: float = Field(default=3.0, ge=0)
     """The standard errors that are taken off each κ's lead over keeping every factor. It is
     high because many κ compete, and the default allocator already shrinks doubtful factors."""
+    hurdle: float = Field(default=0.1, ge=0)
+    """The share of the Sharpe ratio with every factor that is also taken off. Dropping factors
+    adds trading, which the record does not show."""
     warm_up: int = Field(default=12, ge=3)
     """Every factor is kept until the record has this many periods."""
 
@@ -43,5 +46,6 @@ class Cautious(Selector):
         rho, whole = (product - mean * mean[-1]) / deviation / deviation[-1], sharpe[-1]
         variance = 2 - 2 * rho + (sharpe**2 + whole**2) / 2 - sharpe * whole * rho**2
         bound = sharpe - whole - self.margin * np.sqrt(np.maximum(variance, 0) / len(values))
+        bound[:-1] -= self.hurdle * abs(whole)
         best = bound.argmax() if bound[:-1].max(initial=0) > 1e-6 else -1
         return int(kappas[best]), _Sums(kappas, len(values), totals)

@@ -75,3 +75,10 @@ def test_cautious_keeps_all_on_a_short_record_and_among_equals():
     assert Cautious(margin=1).select(record_with_lead(5, periods=11), None)[0] == 3
     same = pd.DataFrame(dict.fromkeys([1, 2, 3], record_with_lead(1)[1]))
     assert Cautious(margin=0).select(same, None)[0] == 3
+
+
+def test_cautious_ignores_a_lead_that_is_steady_but_slight():
+    whole = np.resize([2.0, 0.0], 48)
+    record = pd.DataFrame({1: whole + 0.05, 2: whole})
+    assert Cautious(margin=0, hurdle=0).select(record, None)[0] == 1
+    assert Cautious(margin=0).select(record, None)[0] == 2
