@@ -127,3 +127,11 @@ def test_time_since_1970(unit, tmp_path):
     table.to_csv(tmp_path / "a.csv", index=False)
     returns = read_panel(tmp_path / "a.csv", kind="prices").returns["A"]
     assert returns["2024-12-30"] == pytest.approx(0.1)
+
+
+def test_weeks_named_by_their_mondays_meet_those_dated_on_fridays():
+    fridays = MARKET.resample("W-FRI").sum().to_frame("A")
+    mondays = fridays.shift(-4, "D")
+    assert_allclose(returns_panel(mondays, factors=fridays.assign(B=np.nan)).observed, fridays)
+    with pytest.raises(InputError, match="not of the same days"):
+        returns_panel(fridays.shift(-2, "D"), factors=fridays)

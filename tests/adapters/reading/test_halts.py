@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from factorsieve import InputError, Strategy, backtest
@@ -162,3 +164,25 @@ def test_a_delisting_within_a_compounded_period(kind):
     assert_allclose(
         earned(read_panel(table, **settings, frequency="monthly"), "2020-03"), [-0.4, 0]
     )
+
+
+@settings(max_examples=12)
+@given(
+    seed=st.integers(0, 999),
+    kind=st.sampled_from(["prices", "returns", "forward_returns"]),
+    frequency=st.sampled_from(["weekly", "monthly"]),
+)
+def test_compounding_loses_no_move_across_random_halts(seed, kind, frequency):
+    rng, days = np.random.default_rng(seed), pd.bdate_range("2020-01-01", "2020-07-31")
+    prices = pd.DataFrame(np.exp(rng.normal(0, 0.02, (len(days), 4)).cumsum(axis=0)) * 50, days)
+    prices.iloc[:25], inner = 50.0, prices.iloc[25:-1].index
+    for name in prices.columns[1:]:
+        start, length = rng.integers(len(inner)), rng.integers(1, 50)
+        prices.loc[inner[start : start + length], name] = np.nan
+        prices.loc[inner[rng.random(len(inner)) < 0.1], name] = np.nan
+    table = long(prices).dropna()
+    if kind != "prices":
+        moves = table.groupby("id")["r"].pct_change().fillna(0)
+        table["r"] = moves if kind == "returns" else moves.groupby(table["id"]).shift(-1)
+    panel = read_panel(table, **LONG | {"kind": kind}, frequency=frequency)
+    assert_allclose(np.nanprod(1 + panel._market.payoffs, axis=0), prices.iloc[-1] / 50)

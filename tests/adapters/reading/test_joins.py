@@ -79,7 +79,8 @@ def accounts():
 
 def test_accounts_hold_until_the_next_announcement_or_their_age():
     table = pd.DataFrame({"A": 0.01}, month_ends(40, "2020-01-31"))
-    file = {"path": accounts()[::-1], "asset": "id", "date": "ann_date"}
+    unannounced = pd.DataFrame({"id": "A", "end_date": [20210630], "roe": 99})
+    file = {"path": pd.concat([unannounced, accounts()[::-1]]), "asset": "id", "date": "ann_date"}
     panel = returns_panel(table, characteristics_file=file)
     assert list(panel.characteristic_names) == ["roe"]
     dates = "2020-02", "2020-07", "2021-03", "2021-04", "2022-10", "2022-11"

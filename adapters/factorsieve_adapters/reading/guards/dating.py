@@ -24,7 +24,7 @@ def check_announcements(
             continue
         if not table.holds_dates(name):
             continue
-        dates, later = table.dates(date, file), table.dates(name, file, blanks=True)
+        dates, later = (table.dates(each, file, blanks=True) for each in (date, name))
         delays = (later - dates).days.dropna()
         scattered = np.mean(dates.is_month_end) > 0.9 > 2 * np.mean(later.dropna().is_month_end)
         if not (named or scattered or says_period_end(date)):

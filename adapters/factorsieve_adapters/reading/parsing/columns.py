@@ -87,6 +87,12 @@ class Table:
             return False
         return are_dates(self[name])
 
+    def filled(self, names: list[str]) -> list[str]:
+        """Those of the columns that are not empty, as a failed download's is."""
+        kept = [name for name in names if self[name].notna().any()]
+        record_repair("an empty column was left out", len(names) - len(kept))
+        return kept
+
     def field(self, name: str) -> "Table":
         """Another field of a table that has several for each asset."""
         assert self.fields is not None

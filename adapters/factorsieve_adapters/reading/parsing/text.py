@@ -94,7 +94,7 @@ def read_undated(opener: Opener, file: File, keys: Sequence[str]) -> Table:
     wanted, found = set(map(plain, keys)), []
     for separator in file.separator or "\t;|,":
         for i, row in enumerate(_records(lines[:_LINES], separator)):
-            if _filled(row) > 1 and not any(map(is_number, row)):
+            if _filled(row) > 1 and not any(is_number(cell) or is_date(cell) for cell in row):
                 found.append((not wanted & set(map(plain, row)), -_filled(row), i, separator))
     if not found:
         raise InputError("It cannot be read as a table: no line has the names of two columns.")

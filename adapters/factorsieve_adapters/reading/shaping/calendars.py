@@ -142,3 +142,9 @@ def trading_days(start: pd.DatetimeIndex, end: pd.DatetimeIndex, weekdays: str =
     """How many days of the week that are traded lie after each start, up to and with its end."""
     first, last = ((each + _DAY).to_numpy("datetime64[D]") for each in (start, end))
     return np.asarray(np.busday_count(first, last, weekmask=weekdays))
+
+
+def asset_days(codes: Ints, dates: pd.DatetimeIndex) -> Ints:
+    """A number for each asset and day, which sorts by asset and then by day."""
+    days = dates.to_numpy("datetime64[D]").astype(np.int64)
+    return np.asarray((codes.astype(np.int64) << 32) + days)

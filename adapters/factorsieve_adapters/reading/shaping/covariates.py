@@ -36,7 +36,7 @@ def read_covariates(source: Any, layout: Layout) -> dict[str, Covariate]:
                     f"The date {dates[dates.duplicated()][0]:%F} has more than one row. Give it "
                     "a row for each date and a column for each series."
                 )
-            others = [name for name in table.names if name != date]
+            others = table.filled([name for name in table.names if name != date])
             names = [table.find(name, "columns") for name in file.columns or ()] or [
                 name for name in others if table.is_numeric(name) and not table.holds_dates(name)
             ]
@@ -52,7 +52,7 @@ def read_covariates(source: Any, layout: Layout) -> dict[str, Covariate]:
                 values = table.numbers(name).astype(np.float64)[order]
                 record_repair("an infinite covariate counts as missing", np.isinf(values).sum())
                 if not (known := np.isfinite(values)).any():
-                    raise InputError(f"The column {name!r} is empty. List the others in 'columns'.")
+                    raise InputError(f"The column {name!r} is empty.")
                 dating = dating_of(dates[order][known], file.dated_by)
                 covariates[name] = Covariate(values[known], dating, lags[name], file.max_age)
     return covariates

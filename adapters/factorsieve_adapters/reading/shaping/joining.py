@@ -13,7 +13,7 @@ from factorsieve_adapters.reading.guards.dating import check_announcements
 from factorsieve_adapters.reading.options import MAX_AGE, CharacteristicsFile, Layout
 from factorsieve_adapters.reading.parsing.columns import Lazy, Table
 from factorsieve_adapters.reading.parsing.names import plain
-from factorsieve_adapters.reading.shaping.calendars import Calendar, Dating, dating_of
+from factorsieve_adapters.reading.shaping.calendars import Calendar, Dating, asset_days, dating_of
 from factorsieve_adapters.reading.shaping.covariates import expiry
 from factorsieve_adapters.reading.shaping.rows import Rows, both, columns_of, taken
 
@@ -55,12 +55,19 @@ def announcements_of(
     asset = table.find(str(table.asset or file.asset), "asset")
     shares_date = layout.date and plain(layout.date) in map(plain, table.names)
     date = table.date_column(file.date or (layout.date if shares_date else None), asset)
-    dates, assets = table.dates(date, file, news=True), table.assets(asset)
+    dates, assets = table.dates(date, file, blanks=True, news=True), table.assets(asset)
     value = layout.value and plain(layout.value)
     free = [name for name in table.names if name not in (date, asset) and plain(name) != value]
     characteristics, attributes = columns_of(table, free, layout, elsewhere)
     if "timing" not in layout.trust:
         check_announcements(table, date, file, rows.days_of_lag(layout, characteristics))
+    dated = np.flatnonzero(dates.notna())
+    if not len(dated):
+        raise InputError(f"The date column {date!r} is empty.")
+    if blank := len(dates) - len(dated):
+        record_repair("a row of characteristics has no date, and was left out", blank)
+        dates, assets = dates[dated], assets[dated]
+        characteristics, attributes = taken(characteristics, dated), taken(attributes, dated)
     dating = dating_of(dates, file.dated_by, assets.codes)
     is_slow = dating.frequency and dating.frequency.per_year < 12
     if is_slow and dating.period_ends and not layout.lag:
@@ -78,9 +85,10 @@ def announcements_of(
         return whole
     # A year's accounts and the next quarter's are often announced on one day.
     for name in filter(table.holds_dates, free):
-        keys = pd.DataFrame({"a": assets.codes, "b": dates, "c": table.dates(name, file, True)})
-        if (keys["c"] <= keys["b"]).all() and not keys.duplicated().any():
-            kept = keys.sort_values("c").drop_duplicates(["a", "b"], keep="last").index
+        period = table.dates(name, file, blanks=True)[dated]
+        keys = pd.DataFrame({"asset": assets.codes, "date": dates, "period": period})
+        if (period <= dates).all() and not keys.duplicated().any():
+            kept = keys.sort_values("period").drop_duplicates(["asset", "date"], keep="last").index
             record_repair("of reports announced together, the latest was read", twins.sum())
             return whole.take(np.sort(kept))
     raise InputError(
@@ -151,15 +159,11 @@ def _latest(
     rows: Rows, reach: pd.DatetimeIndex, second: Announcements, known: pd.DatetimeIndex
 ) -> Ints:
     """For each of `rows`, the row of `second` that holds on its day, or −1."""
-
-    def keys(codes: Ints, dates: pd.DatetimeIndex) -> Ints:
-        return (codes.astype(np.int64) << 32) + dates.to_numpy("datetime64[D]").astype(np.int64)
-
     if not len(known):
         return np.full(len(reach), -1)
     codes = rows.assets.categories.get_indexer(second.assets.categories)[second.assets.codes]
-    order = np.argsort(announced := keys(codes, known), kind="stable")
-    places = np.searchsorted(announced[order], keys(rows.assets.codes, reach), "right") - 1
+    order = np.argsort(announced := asset_days(codes, known), kind="stable")
+    places = np.searchsorted(announced[order], asset_days(rows.assets.codes, reach), "right") - 1
     found = order[places]
     holds = (places >= 0) & (codes[found] == rows.assets.codes)
     holds &= reach <= expiry(known, second.max_age)[found]

@@ -10,7 +10,7 @@ from factorsieve_adapters.reading.options import MembersFile, described
 from factorsieve_adapters.reading.parsing.columns import Table
 from factorsieve_adapters.reading.parsing.files import read_list
 from factorsieve_adapters.reading.parsing.names import ASSET_NAMES, END_NAMES, START_NAMES, plain
-from factorsieve_adapters.reading.shaping.calendars import Calendar, Dating
+from factorsieve_adapters.reading.shaping.calendars import Calendar, Dating, asset_days
 from factorsieve_adapters.reading.shaping.rows import Rows
 
 _ALWAYS = pd.Timestamp("1500-01-31"), pd.Timestamp("2500-01-31")
@@ -73,20 +73,9 @@ def _column(table: Table, given: str | None, usual: tuple[str, ...], role: str) 
 
 
 def membership(rows: Rows, calendar: Calendar, spells: Spells) -> Bools:
-    """Whether each row's asset is a member on that row's day."""
-
-    def counts(edges: pd.DatetimeIndex, days: pd.DatetimeIndex, side: Any) -> Any:
-        keys = np.sort((codes.astype(np.int64) << 32) + _numbers(edges))
-        return np.searchsorted(
-            keys, (rows.assets.codes.astype(np.int64) << 32) + _numbers(days), side
-        )
-
-    codes = rows.assets.categories.get_indexer(spells.assets)
-    entered = calendar.reach_of_rows(spells.entries)
-    # Spells of other assets have both edges on one side of the key, and cancel.
-    days = calendar.ends(rows.dates)
-    return np.asarray(counts(spells.starts, entered, "right") > counts(spells.ends, days, "left"))
-
-
-def _numbers(dates: pd.DatetimeIndex) -> Any:
-    return dates.to_numpy("datetime64[D]").astype(np.int64)
+    """Whether each row's asset is a member on its day: more stays have begun than have ended."""
+    codes, own = rows.assets.categories.get_indexer(spells.assets), rows.assets.codes
+    starts, ends = (np.sort(asset_days(codes, days)) for days in (spells.starts, spells.ends))
+    # The stays of the assets that sort earlier are in both counts, and cancel.
+    begun = starts.searchsorted(asset_days(own, calendar.reach_of_rows(spells.entries)), "right")
+    return np.asarray(begun > ends.searchsorted(asset_days(own, calendar.ends(rows.dates))))

@@ -120,7 +120,11 @@ def long_rows(table: Table, layout: Layout, elsewhere: Sequence[str] = ()) -> Ro
     for name in (value, marks.get("delisting")) if layout.kind == "forward_returns" else ():
         if name in characteristics or name in attributes:
             raise InputError(f"{name!r} is the next return, so it cannot be a characteristic too.")
-    if (price := marks.get("price")) and layout.attributes is None and price not in characteristics:
+    if (
+        (price := marks.get("price"))
+        and layout.attributes is None
+        and price not in (value, *characteristics)
+    ):
         attributes = both(attributes, {price: values_of(table, price, "prices", False)})
     rows = Rows(
         table.dates(date, layout),

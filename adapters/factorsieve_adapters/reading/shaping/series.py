@@ -69,7 +69,7 @@ def _names(table: Table, date: str, file: SeriesFile, role: str) -> list[str]:
     wanted = file.columns or ([file.column] if file.column else [])
     if [plain(name) for name in wanted] == [plain(table.notes.get("field"))]:
         wanted = []
-    others = [name for name in table.names if name != date]
+    others = table.filled([name for name in table.names if name != date])
     names = [table.find(name, "column") for name in wanted] or others
     if not wanted and len(names) > 1:
         if role == "factors":
@@ -152,12 +152,13 @@ def _check_same_days(known: pd.DatetimeIndex, calendar: Calendar) -> None:
     _, here, there = np.intersect1d(
         frequency.number(ends), frequency.number(known), return_indices=True
     )
-    apart = np.abs(trading_days(ends[here], known[there]))
+    ours, theirs = ends[here], known[there]
+    apart = trading_days(ours.where(ours < theirs, theirs), ours.where(ours > theirs, theirs))
     if len(apart) and np.median(apart) > (0 if frequency.name == "weekly" else 2):
         worst = int(apart.argmax())
         raise InputError(
-            f"Its period ends on {known[there[worst]]:%F} where the data's ends on "
-            f"{ends[here[worst]]:%F}, so their returns are not of the same days. Give it daily, "
+            f"Its period ends on {theirs[worst]:%F} where the data's ends on "
+            f"{ours[worst]:%F}, so their returns are not of the same days. Give it daily, "
             "or on the data's dates. If one file's dates only name calendar periods, set "
             "dated_by = 'period' for that file."
         )
