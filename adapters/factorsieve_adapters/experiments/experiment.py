@@ -1,6 +1,7 @@
 """Experiment files: the arguments of `read_panel` and `backtest`, in TOML."""
 
 import inspect
+import os
 import sys
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -28,7 +29,7 @@ from factorsieve import (
     suggest,
 )
 from factorsieve.checks import Audit
-from factorsieve.contracts import anchored
+from factorsieve.contracts import anchored, replaced
 from factorsieve.engine import Backtest
 from factorsieve.orders import trades_from
 from factorsieve_adapters.experiments.grids import expand, is_grid
@@ -59,6 +60,8 @@ class Experiment:
     backtest: dict[str, Any]
     strategies: dict[str, Strategy | Ensemble]
     search: dict[str, Any] = field(default_factory=dict)
+    folder: Path | None = None
+    """Where its file lies. Its paths have been joined to that."""
 
     def read_panel(self) -> Panel:
         """Its data."""
@@ -80,12 +83,12 @@ class Experiment:
                 result = replace(
                     result, orders=trades_from(weights, panel, self.strategies, **options)
                 )
-        return replace(result, settings={"data": self.data} | result.settings)
+        return replace(result, settings=self._as_typed(result.settings))
 
     def score(self, **options: Any) -> League:
         """Rank its forecasters. `options` are further arguments of `score`."""
         league = score(self.read_panel(), self.strategies, **self.backtest | options)
-        return replace(league, settings={"data": self.data} | league.settings)
+        return replace(league, settings=self._as_typed(league.settings))
 
     def decide(
         self, strategy: str | None = None, holdings: "GivenHoldings | None" = None, **options: Any
@@ -117,6 +120,18 @@ class Experiment:
         if not self.search:
             raise InputError("The experiment has no [tune] table, with 'until' and a 'space'.")
         return tune(self.read_panel(), self.strategies, **self.search | self.backtest | options)
+
+    def _as_typed(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """A result's settings and the data's, with paths as in the file. Results are sent round."""
+        starts = {f"{self.folder}{os.sep}": "", f"{Path.home()}{os.sep}": f"~{os.sep}"}
+
+        def shortened(value: Any) -> Any:
+            for start, short in starts.items() if self.folder and isinstance(value, str) else ():
+                if value.startswith(start):
+                    return short + value.removeprefix(start)
+            return value
+
+        return dict(replaced({"data": self.data} | settings, shortened))
 
     def to_toml(self) -> str:
         """An experiment file that runs the same, with the defaults written out."""
@@ -207,7 +222,7 @@ def _experiment(document: dict[str, Any], folder: Path) -> Experiment:
         for name, part in recommended().items()
     }
     tables |= {name: (Ensemble, table) for name, table in ensemble_tables.items()}
-    return Experiment(data, settings, _parts(tables, grids, folder), search)
+    return Experiment(data, settings, _parts(tables, grids, folder), search, folder)
 
 
 def _parts(

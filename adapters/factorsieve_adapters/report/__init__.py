@@ -4,7 +4,7 @@ from factorsieve.results import break_even_costs
 from factorsieve_adapters.report import figures
 from factorsieve_adapters.report.figure import Figure
 from factorsieve_adapters.report.page import REPORT_FILES, report_files, write_report
-from factorsieve_adapters.report.tables import check_splits
+from factorsieve_adapters.report.sections.performance import check_splits
 from factorsieve_adapters.report.trading import next_trades
 
 __all__ = [

@@ -38,12 +38,16 @@ def lines(
     *,
     colours: Colours = None,
     zero: bool = True,
+    top: float | None = None,
     log: bool = False,
     log_x: bool = False,
     steps: bool = False,
     height: int = _HEIGHT,
 ) -> Figure:
-    """A line for each column, by date or by a number that the index names."""
+    """A line for each column, by date or by a number that the index names.
+
+    The vertical axis takes in `zero` if asked, and reaches at least to any `top`.
+    """
     table = table.dropna(axis=1, how="all")
     dated, legend, rows = isinstance(table.index, pd.DatetimeIndex), _legend(table, colours), []
     across = _days(table.index) if dated else table.index.to_numpy(float)
@@ -61,6 +65,8 @@ def lines(
     mark = {"type": "line", "strokeWidth": 1.6, "strokeJoin": "round", "point": len(table) < 25}
     mark["interpolate"] = "step-after" if steps else "linear"
     y = _scaled("y", form, log=log, zero=zero)
+    if top is not None and not (table > top).any(axis=None):
+        y["scale"]["domainMax"] = top
     spec = _spec(rows, height, mark=mark, transform=transform)
     spec["encoding"] = {"x": x, "y": y, "color": _colour(legend), "opacity": _FADED}
     return Figure(title, table, spec | {"usermeta": {"form": form, "dated": dated}}, legend)
@@ -185,7 +191,12 @@ def heat_map(title: str, table: pd.DataFrame, form: str, *, signed: bool = True)
     transform = [{"flatten": ["x", "value"]}, {"calculate": tip, "as": "tip"}]
     transform.append({"filter": "isValid(datum.value)"})
     spec, room = _matrix(table, rows, pitch, layer=layers, transform=transform)
-    return Figure(title, table, spec, least_width=room + width * (34 if written else 4))
+    if isinstance(table.columns, pd.DatetimeIndex):
+        spec["params"].append({"name": "days", "value": _days(table.columns).tolist()})
+        transform.append({"filter": f"!span || inrange(days[datum.x] * {_DAY}, span)"})
+    return Figure(
+        title, table, spec, least_width=room + width * (34 if written else 2 if width > 50 else 12)
+    )
 
 
 def tiles(title: str, names: pd.DataFrame, groups: pd.DataFrame) -> Figure:
@@ -241,6 +252,8 @@ def _scaled(
     axis: _Spec = {"tickCount": {"expr": size}, "labelSeparation": 4}
     axis["gridColor"] = {"condition": {"test": "datum.value == 0", "value": MUTED}, "value": GRID}
     axis["format"] = "%" if form.endswith("%") else form if form == "~s" else ",~r" if log else ","
+    if form == "~s":
+        axis["labelExpr"] = "replace(datum.label, 'G', 'B')"
     if form == ".0f":
         axis["tickMinStep"] = 1
     scale = {"type": "log", "nice": False} if log else {"zero": zero}

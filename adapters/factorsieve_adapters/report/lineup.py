@@ -1,7 +1,10 @@
 """What a result's strategies aim at, and which of them the figures show."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
 from itertools import cycle
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -10,6 +13,7 @@ from factorsieve.engine import BENCHMARK
 
 CONTROL = "control"
 MOST_SHOWN, _MOST_ENSEMBLES = 8, 4
+_T = TypeVar("_T")
 _GREY = "#7d8793"
 _COLOURS = (
     *("#2166ac", "#e08214", "#1b9e77", "#b2182b", "#7b52ab", "#17a5c4", "#d6609e", "#8c6d1f"),
@@ -17,18 +21,22 @@ _COLOURS = (
 )
 
 
+def _once(function: Callable[[Result], _T]) -> Callable[[Result], _T]:
+    """Every figure asks again, so the answer is kept for as long as its result lives."""
+    answers: WeakKeyDictionary[Result, _T] = WeakKeyDictionary()
+
+    @wraps(function)
+    def remembering(result: Result) -> _T:
+        if result not in answers:
+            answers[result] = function(result)
+        return answers[result]
+
+    return remembering
+
+
 def aiming_at(result: Result, goal: str) -> list[str]:
     """The strategies whose allocator declares this goal."""
     return [name for name, own in result.data["goals"].items() if own == goal]
-
-
-def using(result: Result, kind: str, *components: str) -> list[str]:
-    """The strategies whose part of this kind is one of the components."""
-    return [
-        name
-        for name, parts in result.settings["strategies"].items()
-        if (parts.get(kind) or {}).get("use") in components
-    ]
 
 
 def seeks_low_risk(result: Result) -> bool:
@@ -37,19 +45,46 @@ def seeks_low_risk(result: Result) -> bool:
     return bool(seekers) and set(result.settings["strategies"]) <= {*seekers, *yardsticks}
 
 
+@_once
+def benchmarks(result: Result) -> pd.DataFrame:
+    """The returns of the benchmark of each strategy that is judged against one.
+
+    That is a strategy whose mandate names one or, if the data has one, which seeks return and
+    never sold short.
+    """
+    own = result.benchmark_returns.pivot(index="date", columns="strategy", values="return")
+    indices = {name: own[name] for name in own.columns}
+    if BENCHMARK in result.market and not seeks_low_risk(result):
+        least = result.positions.groupby("strategy")["weight"].min()
+        calm = aiming_at(result, "risk")
+        long_only = [name for name in least.index[least >= 0] if name not in calm]
+        indices = dict.fromkeys(long_only, result.market[BENCHMARK]) | indices
+    ordered = {name: indices[name] for name in result.returns.columns if name in indices}
+    return pd.DataFrame(ordered, result.returns.index, dtype=float)
+
+
+def seeks_active_return(result: Result) -> bool:
+    """Whether every strategy but the plain yardsticks is judged against a benchmark."""
+    seekers, yardsticks = benchmarks(result).columns, [*aiming_at(result, "index"), CONTROL]
+    return bool(len(seekers)) and set(result.returns.columns) <= {*seekers, *yardsticks}
+
+
 def ruined(result: Result) -> list[str]:
     """The strategies that lost everything."""
     return list(result.returns.columns[(result.returns <= -1).any()])
 
 
+@_once
 def best_first(result: Result) -> list[str]:
-    """The strategies by net Sharpe ratio or, in a minimum-variance study, by volatility.
+    """The strategies by net Sharpe ratio, or by the volatility or information ratio that all seek.
 
     A ruined strategy comes last, whatever its ratio.
     """
-    excess = result.excess_returns()
+    active = seeks_active_return(result)
+    excess = result.returns - benchmarks(result) if active else result.excess_returns()
     merit = excess.mean() / excess.std().where(excess.std() > 1e-12)
     merit = -result.returns.std() if seeks_low_risk(result) else merit
+    merit = merit.reindex(result.returns.columns)
     merit = merit.mask(merit.index.isin(ruined(result)))
     return list(merit.sort_values(ascending=False, kind="stable").index)
 
@@ -85,5 +120,10 @@ def colours(result: Result, together: Iterable[object] = ()) -> dict[str, str]:
 
 
 def beside_benchmark(result: Result, strategies: Sequence[str] | None) -> pd.DataFrame:
-    """The net returns of the strategies shown, and then of any benchmark."""
-    return result.returns[shown(result, strategies)].join(result.market.filter([BENCHMARK]))
+    """The net returns of the strategies shown, and then of the data's and their own benchmarks."""
+    names = shown(result, strategies)
+    own = result.benchmark_returns.pivot(index="date", columns="strategy", values="return")
+    own = own.filter(names).round(12).T.drop_duplicates().T
+    alone = own.shape[1] == 1 and BENCHMARK not in result.market
+    own = own.rename(columns=lambda name: BENCHMARK if alone else f"benchmark of {name}")
+    return result.returns[names].join(result.market.filter([BENCHMARK])).join(own)

@@ -11,12 +11,11 @@ from factorsieve_adapters.reading import GivenHoldings, read_weights
 from factorsieve_adapters.report.document import document
 from factorsieve_adapters.report.layout import Section
 from factorsieve_adapters.report.sections import TOPICS
-from factorsieve_adapters.report.sections.portfolio import TRADES_FILE
 from factorsieve_adapters.report.subject import Subject
 from factorsieve_adapters.report.trading import next_trades
 from factorsieve_adapters.report.wording import labels
 
-REPORT_FILES = PAGE_FILE, _ = ("report.html", TRADES_FILE)
+REPORT_FILES = PAGE_FILE, TRADES_FILE = ("report.html", "trades.csv")
 
 
 def write_report(

@@ -8,9 +8,9 @@ import pandas as pd
 
 from factorsieve import Result
 from factorsieve.data import When
+from factorsieve_adapters.report.evidence import Evidence
 from factorsieve_adapters.report.layout import Fold, Rows
-from factorsieve_adapters.report.lineup import best_first, seeks_low_risk, shown
-from factorsieve_adapters.report.verdict import Evidence
+from factorsieve_adapters.report.lineup import best_first, shown
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,20 @@ class Subject:
     @cached_property
     def evidence(self) -> Evidence:
         """The tests behind the verdict."""
-        return Evidence(self.result, seeks_low_risk(self.result))
+        return Evidence.of(self.result)
 
-    def folds(self, rows_of: Callable[[str], Rows], among: Iterable[str] | None = None) -> Rows:
+    @cached_property
+    def active(self) -> Evidence | None:
+        """Those of the strategies that are judged against a benchmark."""
+        return Evidence.against_benchmarks(self.result)
+
+    def folds(
+        self, rows_of: Callable[[str], Rows], what: str = "", among: Iterable[str] | None = None
+    ) -> Rows:
         """A fold for each strategy that is shown and is `among` those given. The best is open."""
         wanted = set(self.names if among is None else among)
         names = [name for name in self.ranked if name in wanted]
-        return [[Fold(name, rows_of(name), name == names[0], name)] for name in names]
+        return [
+            [Fold(f"{name} {what}".rstrip(), rows_of(name), name == names[0], name)]
+            for name in names
+        ]

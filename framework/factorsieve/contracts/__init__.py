@@ -4,7 +4,7 @@ from factorsieve.contracts.component import components_in
 from factorsieve.contracts.description import describe_object
 from factorsieve.contracts.forecast import checked_forecast
 from factorsieve.contracts.hookspecs import KINDS
-from factorsieve.contracts.parameters import Contents, anchored
+from factorsieve.contracts.parameters import Contents, anchored, replaced
 from factorsieve.contracts.registry import Entry, Registry, hooks, installed
 
 __all__ = [
@@ -18,4 +18,5 @@ __all__ = [
     "describe_object",
     "hooks",
     "installed",
+    "replaced",
 ]

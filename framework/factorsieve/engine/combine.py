@@ -30,6 +30,8 @@ from factorsieve.results.variants import base_name
 from factorsieve.work.calls import Caller
 
 _RULES = ("missing_return", "write_off_months", "sell_on_exit", "delay")
+_BY_PERIOD = ("attributions", "benchmark_returns")
+_BY_TRADE = ("exposures", "expected_returns", "forecast_risk")
 
 
 @dataclass
@@ -146,8 +148,8 @@ def combine(
     goals = {m: r.data["goals"][n] for m, (r, n) in members.items() if n in r.data["goals"]}
     return replace(
         combined,
-        attributions=_carried(members, "attributions", combined.returns.index),
-        exposures=_carried(members, "exposures", market.dates[: last + 1]),
+        **{field: _carried(members, field, combined.returns.index) for field in _BY_PERIOD},
+        **{field: _carried(members, field, market.dates[: last + 1]) for field in _BY_TRADE},
         data=combined.data | {"notes": list(notes), "live": live, "goals": goals},
         settings=combined.settings | {"strategies": origins},
         repairs=pd.concat([*repairs, combined.repairs], ignore_index=True).astype(

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from factorsieve.arrays import Floats, Ints
+from factorsieve.data.market import Market, compounded_to
 from factorsieve.engine.exchange import Exchange
 from factorsieve.engine.loop import Run
 from factorsieve.engine.trading import Desk
@@ -38,12 +40,23 @@ def _expected_returns(exchange: Exchange, desk: Desk, times: range) -> pd.DataFr
     if not (known := desk.expectations):
         return pd.DataFrame()
     dates = np.repeat(list(known), [len(each.assets) for each in known.values()])
+    codes = exchange.names.get_indexer(np.concatenate([each.assets for each in known.values()]))
+    traded = [t for t, each in zip(times, desk.account.bookings, strict=False) if each.traded]
+    outcomes = _outcomes(exchange.market, np.append(traded, times.stop))
     columns = {
         "date": exchange.market.dates[dates],
-        "asset": pd.Index(np.concatenate([each.assets for each in known.values()]), dtype=str),
+        "asset": exchange.names.astype(str)[codes],
         "expected": np.concatenate([each.returns for each in known.values()]),
+        "outcome": outcomes[np.searchsorted(traded, dates), codes],
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns)[codes >= 0]
+
+
+def _outcomes(market: Market, trades: Ints) -> Floats:
+    """Excess returns from each trade to the next, by asset. The benchmark's are unknown."""
+    ends = np.unique(np.minimum(trades, len(market.dates) - 1))
+    earned = compounded_to(market.payoffs, ends) - compounded_to(market.risk_free, ends)[:, None]
+    return np.pad(earned[1:].astype(np.float32), (0, 1), constant_values=np.nan)
 
 
 def _forecast_risk(exchange: Exchange, desk: Desk, times: range) -> pd.DataFrame:

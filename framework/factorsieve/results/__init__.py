@@ -1,15 +1,17 @@
 """The result of a run: its tables, its storage and its statistics."""
 
-from factorsieve.results.attribution import sector_column
+from factorsieve.results.attribution import Source, Trait, contributions, sector_column
 from factorsieve.results.confidence_set import confidence_set
 from factorsieve.results.league import LEAGUE_FILES, check_league_folder
 from factorsieve.results.metrics import drawdowns, performance
+from factorsieve.results.signal import Signal
 from factorsieve.results.significance import (
     deflated_sharpe,
     difference,
     quick_block_size,
     quick_resamples,
 )
+from factorsieve.results.spells import calendar_returns
 from factorsieve.results.storage import (
     MANIFEST,
     add_files,
@@ -18,19 +20,24 @@ from factorsieve.results.storage import (
     write_whole,
 )
 from factorsieve.results.subset import only
-from factorsieve.results.trades import break_even_costs, last_trades
+from factorsieve.results.trades import break_even_costs, last_trades, sharpe_by_capital
 from factorsieve.results.variants import base_name, is_grid
 
 __all__ = [
     "LEAGUE_FILES",
     "MANIFEST",
+    "Signal",
+    "Source",
+    "Trait",
     "add_files",
     "as_text",
     "base_name",
     "break_even_costs",
+    "calendar_returns",
     "check_league_folder",
     "check_output_folder",
     "confidence_set",
+    "contributions",
     "deflated_sharpe",
     "difference",
     "drawdowns",
@@ -41,5 +48,6 @@ __all__ = [
     "quick_block_size",
     "quick_resamples",
     "sector_column",
+    "sharpe_by_capital",
     "write_whole",
 ]

@@ -14,96 +14,22 @@ import pandas as pd
 from factorsieve.data.frequency import FREQUENCIES, When
 from factorsieve.errors import InputError, suggest
 from factorsieve.repairs import Repair
-from factorsieve.results import control_tests, metrics, spells, storage
+from factorsieve.results import control_tests, metrics, selection, spells, storage
 from factorsieve.results.attribution import Source, Trait, attribution, contributions, exposure
 from factorsieve.results.cautions import cautions
 from factorsieve.results.league import league_table
 from factorsieve.results.long_tables import repair_table
 from factorsieve.results.migration import migrated
 from factorsieve.results.plugin_metrics import with_plugin_metrics
+from factorsieve.results.realised_risk import realised_risk
+from factorsieve.results.signal import Signal
 from factorsieve.results.significance import BLOCK_SIZES, Difference, Statistic, difference, holm
 from factorsieve.results.tables import Tables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Tables):
-    """Total returns, dated by the end of their period, and weights, dated by their decision."""
-
-    returns: pd.DataFrame
-    """Net of costs, a column per strategy and ensemble."""
-    gross_returns: pd.DataFrame
-    turnover: pd.DataFrame
-    """The trading that opened each period, as a fraction of wealth."""
-    kappa: pd.DataFrame
-    """κ* by decision date, a column per strategy that has factors."""
-    positions: pd.DataFrame
-    """Positions after each trade: `date`, `strategy`, `asset`, `weight`, and the `return` up to
-    the next trade."""
-    drift: pd.DataFrame
-    """Likewise for every date and one period's `return`, of strategies that trade less often."""
-    last_holdings: pd.DataFrame
-    """What each `strategy` held of each `asset` just before its last trade, as a `weight`."""
-    orders: pd.DataFrame
-    """With a user's holdings: by `strategy` and `asset`, the `current` weight and the trader's
-    `target` from there, on the last `date`."""
-    calendar: pd.DataFrame
-    """Each `date` on which a `strategy` `decided` or `traded`."""
-    ledger: pd.DataFrame
-    """By `date` and `strategy`: what `spread`, `impact` and `borrow` took off the gross return,
-    the part of it that was `recovered` from a write-off, and the shares of wealth that were
-    `frozen` and that earned an `assumed` return."""
-    quotes: pd.DataFrame
-    """The data that the accounts used: by `date` and `asset`, whether it was `tradable`, `halted`
-    or `delisted`, and the `return` up to that date."""
-    expected_returns: pd.DataFrame
-    """By `date` of a trade, `strategy` and `asset`: the excess return that the trader `expected`
-    up to the next decision."""
-    forecast_risk: pd.DataFrame
-    """By `date` of a trade and `strategy`: the yearly `volatility` and `tracking_error` that the
-    trader forecast for the holdings."""
-    benchmark_returns: pd.DataFrame
-    """By `date`, the `return` of each `strategy`'s own benchmark, where its mandate has one."""
-    records: pd.DataFrame
-    """What each κ's target earned: `date`, `strategy`, `kappa`, excess `return` before costs."""
-    trusts: pd.DataFrame
-    """How far each allocator believed its forecaster: `date`, `strategy`, `part`, `trust`."""
-    attributions: pd.DataFrame
-    """By `date` and `strategy`: the excess `return` that came from each `part`, `by` factor or by
-    sector. See `attribution`."""
-    exposures: pd.DataFrame
-    """By `date` and `strategy`: the `exposure` to each `part`, `by` sector, beta or
-    characteristic. See `exposure`."""
-    shares: pd.DataFrame
-    """The ensembles' mixes: `date`, `strategy`, `member`, `weight`."""
-    market: pd.DataFrame
-    """`risk_free` and, if the data had one, `benchmark`."""
-    observed: pd.DataFrame
-    """The observed factors that came with the data."""
-    forecasts: pd.DataFrame
-    """By `date`, `strategy`, `factor` and `level`: the `quantile`, the `historical` one, the
-    `center`, the history's `mean`, the `outcome`, and whether the quantile is `predictive`."""
-    factors: pd.DataFrame
-    """The factors on the last date, for the first `strategy` of each fit. A `part` (`portfolios`,
-    `loadings` or `tilts`) has a `value` by `factor` and `name`, an asset or a characteristic."""
-    assets: pd.DataFrame
-    """The text attributes, such as a sector, of each asset listed on the last decision date."""
-    control_returns: pd.DataFrame
-    """With `controls`: by `date`, `strategy` and `control`, the net `return` and the `turnover`."""
-    squares: pd.DataFrame
-    """With `explain`: by `date`, for the first `strategy` of each fit, the number of `assets` and
-    the sums of their squared `returns`, `total_error` and `predictive_error`."""
-    importances: pd.DataFrame
-    """With `explain`: the `importance` by `characteristic`, for the first `strategy` of a fit."""
-    repairs: pd.DataFrame
-    """Every repair and fallback: `date`, `strategy`, `source`, `message`, `times`."""
-    settings: dict[str, Any]
-    data: dict[str, Any]
-    versions: dict[str, str]
-
-    @property
-    def periods_per_year(self) -> int:
-        """What annualises this result."""
-        return int(self.data["periods_per_year"])
+    """A run's tables, and the statistics that follow from them."""
 
     def summary(
         self, start: When | None = None, end: When | None = None, *, gross: bool = False
@@ -124,13 +50,6 @@ class Result(Tables):
         table = pd.DataFrame(rows, returns.columns.rename("strategy"))
         table = table.join(shares) if (shares > 0).any(axis=None) else table
         return with_plugin_metrics(table, returns, self)
-
-    def benchmark_of(self, name: str) -> "pd.Series[float] | None":
-        """The returns that a strategy is judged against: its mandate's benchmark, or the data's."""
-        own = self.benchmark_returns[self.benchmark_returns["strategy"] == name]
-        if own.empty:
-            return self.market.get("benchmark")
-        return pd.Series(own["return"].to_numpy(float), pd.DatetimeIndex(own["date"]))
 
     def cautions(self) -> list[str]:
         """A sentence for each reason to doubt the returns: assumed, wild or too good to be true."""
@@ -186,7 +105,9 @@ class Result(Tables):
                 raise InputError(f"The result has no {name!r}. {suggest(name, excess.columns)}")
         other = None if baseline is None else excess[baseline].to_numpy()
         sizes = BLOCK_SIZES if block_size is None else [block_size]
-        test = partial(difference, block_sizes=sizes, resamples=resamples)
+        # One block size gives every strategy the same resamples, which are slow to draw.
+        drawn = None if block_size is None else dict[int, Any]()
+        test = partial(difference, block_sizes=sizes, resamples=resamples, drawn=drawn)
         rows = [
             test(excess[name].to_numpy(), other, statistic, np.random.default_rng(0))
             for name in names
@@ -213,6 +134,21 @@ class Result(Tables):
             self.market["risk_free"],
             self.periods_per_year,
         )
+
+    def selection(self, *names: str) -> pd.DataFrame:
+        """By strategy that chose among several κ, from its `record` of targets: the Sharpe ratio
+        of those chosen and of the one with the `most` factors, Ledoit and Wolf's two-sided
+        `p_value` for their difference, and its `mean_kappa`. Unlike `controls` it needs no
+        further runs, but it is before the trader and costs.
+        """
+        records = {name: self.record(name) for name in names or self.kappa.columns}
+        rows = {
+            name: selection.selection(record, self.kappa[name], self.decisions_per_year(name))
+            for name, record in records.items()
+            if record.shape[1] > 1
+        }
+        index = pd.Index(list(rows), name="strategy")
+        return pd.DataFrame(list(rows.values()), index, selection.COLUMNS)
 
     def r_squared(self, start: When | None = None, end: When | None = None) -> pd.DataFrame:
         """Out-of-sample `total` and `predictive` R², by strategy whose generator has loadings."""
@@ -289,6 +225,21 @@ class Result(Tables):
         Σ weight × past beta; by `"characteristic"`: Σ weight × rank, with ranks from −1 to 1.
         """
         return exposure(self, name, by)
+
+    def signal(self, name: str) -> Signal:
+        """How well its expected returns ranked the assets: their `information_coefficient` and
+        `deciles` by date, their `decay`, and a `summary()`.
+        """
+        if (rows := self._rows("expected_returns", name)).empty:
+            raise InputError(f"The result has no expected returns for {name!r}.")
+        return Signal(rows)
+
+    def risk(self, name: str) -> pd.DataFrame:
+        """By date, the yearly volatility over the trailing year, or 24 periods if that is more:
+        as its trader `forecast` it, and as `realised`. With a benchmark in its mandate, it is the
+        tracking error.
+        """
+        return realised_risk(self, name)
 
     def member_weights(self, name: str) -> pd.DataFrame:
         """Decision dates × members, for an ensemble."""

@@ -40,11 +40,13 @@ def difference(
     *,
     block_sizes: Sequence[int] = BLOCK_SIZES,
     resamples: int = 4999,
+    drawn: dict[int, Floats] | None = None,
 ) -> Difference:
     """Test two series of excess returns, with the block size calibrated among `block_sizes`.
 
     With `second` None, the first's own statistic is tested against zero. Everything is NaN for
-    a series that is constant or shorter than 24 periods.
+    a series that is constant or shorter than 24 periods. Tests of one length that are given the
+    same `drawn` share their resamples.
     """
     if statistic not in get_args(Statistic):
         raise InputError(
@@ -58,7 +60,10 @@ def difference(
         return Difference(estimate, estimate, estimate, float(abs(estimate) < 1e-9), 0)
     sizes = [size for size in block_sizes if size <= len(pair) // 4] or [1]
     size = sizes[0] if len(sizes) == 1 else _calibrate(pair, estimate, statistic, sizes, rng)
-    distances = _bootstrap(pair, statistic, size, resamples, rng)[:, 0]
+    drawn = {} if drawn is None else drawn
+    if size not in drawn:
+        drawn[size] = _resampled(len(pair), size, resamples, rng)
+    distances = _bootstrap(pair, statistic, size, drawn[size])[:, 0]
     reach = error * float(np.quantile(distances, 0.95, method="higher"))
     p_value = (int(np.sum(distances >= abs(estimate) / error)) + 1) / (resamples + 1)
     if statistic == "variance" and _volatility_persists(pair[:, 0]):
@@ -187,23 +192,23 @@ def _low_frequency_test(pair: Floats, estimate: float) -> tuple[float, float]:
     return float(error * stdtrit(waves, 0.975)), float(p_value)
 
 
-def _bootstrap(
-    pair: Floats, statistic: Statistic, size: int, resamples: int, rng: np.random.Generator
-) -> Floats:
+def _resampled(periods: int, size: int, resamples: int, rng: np.random.Generator) -> Floats:
+    """Resamples × periods: the share of each resample's blocks that start there."""
+    blocks = periods // size
+    starts = rng.integers(periods, size=(resamples, blocks))
+    starts += periods * np.arange(resamples)[:, None]
+    return np.bincount(starts.ravel(), minlength=resamples * periods).reshape(-1, periods) / blocks
+
+
+def _bootstrap(pair: Floats, statistic: Statistic, size: int, shares: Floats) -> Floats:
     """|Δ* − Δ| / s(Δ*), resamples × samples.
 
-    A resample is a count of how often each block is drawn, and both Δ* and its standard error
-    follow from sums over blocks, so all resamples are two matrix products.
+    Both Δ* and its standard error follow from sums over blocks, so all resamples are two matrix
+    products.
     """
-    moments, periods, blocks = _moments(pair), len(pair), len(pair) // size
+    moments, blocks = _moments(pair), len(pair) // size
     centre = moments.mean(axis=0)
     means = np.mean([np.roll(moments - centre, -step, axis=0) for step in range(size)], axis=0)
-    starts = (
-        rng.integers(periods, size=(resamples, blocks)) + periods * np.arange(resamples)[:, None]
-    )
-    shares = (
-        np.bincount(starts.ravel(), minlength=resamples * periods).reshape(-1, periods) / blocks
-    )
     shifts = np.tensordot(shares, means, 1)
     squares = np.tensordot(shares, means[..., None] * means[..., None, :], 1)
     value, gradient = _value_and_gradient(centre + shifts, statistic)
@@ -221,7 +226,8 @@ def _calibrate(
     estimates, errors = _studentise(samples, statistic)
 
     def miss(size: int) -> float:
-        reach = errors * np.quantile(_bootstrap(samples, statistic, size, 199, rng), 0.95, axis=0)
+        distances = _bootstrap(samples, statistic, size, _resampled(len(samples), size, 199, rng))
+        reach = errors * np.quantile(distances, 0.95, axis=0)
         return float(abs(np.mean(np.abs(estimates - truth) <= reach) - 0.95))
 
     return min(sizes, key=miss)

@@ -40,7 +40,7 @@ class Stored(NamedTuple):
 
 LATER_TABLES = {
     "expected_returns": Stored(
-        "expected_returns.parquet", ["date", "strategy", "asset", "expected"]
+        "expected_returns.parquet", ["date", "strategy", "asset", "expected", "outcome"]
     ),
     "forecast_risk": Stored(
         "forecast_risk.parquet", ["date", "strategy", "volatility", "tracking_error"]

@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 
 from factorsieve.errors import InputError
+from factorsieve.results.metrics import sharpe
 from factorsieve.results.result import Result
 
 _KEYS = ["strategy", "asset"]
 _DUST = 1e-6
 """A change of weight that is too small to be a trade."""
+_MULTIPLES = np.array([0.1, 0.3, 1, 3, 10, 30, 100])
 
 
 def last_trades(result: Result, holdings: "pd.Series[float] | None" = None) -> pd.DataFrame:
@@ -61,3 +63,19 @@ def break_even_costs(result: Result) -> "pd.Series[float]":
     traded = (result.turnover * (1 + result.gross_returns)).mean()
     survived = (result.gross_returns > -1).all()
     return 1e4 * profit.where((profit > 0) & survived) / traded.where(traded > 0)
+
+
+def sharpe_by_capital(result: Result) -> pd.DataFrame:
+    """Capital × strategies: the net Sharpe ratio if a fund of that size had made the same trades.
+
+    As a share of wealth, impact grows with the square root of capital.
+    """
+    if not (capital := result.settings["backtest"].get("capital")):
+        raise InputError("The result has no capital. Run the backtest with one, and with impact.")
+    impact = result.ledger.pivot(index="date", columns="strategy", values="impact")
+    excess, year = result.excess_returns(), result.periods_per_year
+    rows = [
+        [sharpe(own, year) for own in (excess + impact[excess.columns] * (1 - m**0.5)).to_numpy().T]
+        for m in _MULTIPLES
+    ]
+    return pd.DataFrame(rows, pd.Index(capital * _MULTIPLES, name="capital"), excess.columns)

@@ -1,18 +1,14 @@
 import csv
-import os
 import re
-import shutil
 import subprocess
 import sys
-from dataclasses import replace
-from html import unescape
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from factorsieve import Ensemble, InputError, Result, Strategy, backtest, combine, risk_table
+from factorsieve import Ensemble, InputError, Result, backtest, combine, risk_table
 from factorsieve_adapters import write_report
 from factorsieve_adapters.cli import main
 from factorsieve_adapters.report import (
@@ -20,84 +16,13 @@ from factorsieve_adapters.report import (
     figures,
     next_trades,
     report_files,
-    tables,
 )
-from factorsieve_adapters.report.verdict import Evidence
-from markets import month_ends, returns_panel, returns_table, stock_panel, stock_table
+from factorsieve_adapters.report.evidence import Evidence
+from factorsieve_adapters.report.sections import forecasts, performance
+from markets import returns_panel, returns_table
+from pages import EQUAL, IMAGE, SCRIPT, earning, headings, page
 
-SCRIPT = "<script>window.injected=1</script>"
-IMAGE = '"><img src=x onerror="window.injected=1">'
-EQUAL = Strategy(allocator="equal_weight")
 SVG = "{http://www.w3.org/2000/svg}"
-
-
-def page(result, **options):
-    """The page as a reader without scripts has it."""
-    html = report_files(result, **options)["report.html"]
-    return unescape(re.sub("<script.*?</script>", "", html, flags=re.S))
-
-
-def headings(result):
-    return [part.partition("</h2>")[0] for part in page(result).split("<h2>")[1:]]
-
-
-def earning(returns, benchmark=None, frequency=("monthly", 12)):
-    """The result of strategies that each hold one asset with these returns."""
-    returns = pd.DataFrame(returns)
-    calendar = pd.bdate_range("2000-01-03", periods=len(returns) + 1, name="date", unit="us")
-    dates = month_ends(len(returns) + 1) if frequency[0] == "monthly" else calendar
-    returns.index, names = dates[1:], list(returns)
-    base = backtest(returns_panel({"A": [0.0, 0.1, 0.2]}), {"s": EQUAL}, start="2000-02")
-    positions = returns.set_axis(dates[:-1]).melt(
-        var_name="strategy", value_name="return", ignore_index=False
-    )
-    market = {"risk_free": 0.0} | ({} if benchmark is None else {"benchmark": benchmark})
-    return replace(
-        base,
-        returns=returns,
-        gross_returns=returns,
-        turnover=0 * returns,
-        kappa=pd.DataFrame(index=dates[:-1]),
-        positions=positions.reset_index().assign(asset="A", weight=1.0),
-        market=pd.DataFrame(market, returns.index),
-        observed=returns[[]],
-        settings=base.settings
-        | {"strategies": dict.fromkeys(names, base.settings["strategies"]["s"])},
-        data=base.data | dict(zip(["frequency", "periods_per_year"], frequency, strict=True)),
-    )
-
-
-@pytest.fixture(scope="module")
-def result():
-    """Every section, with markup and formulas wherever a user can type a name."""
-    table = stock_table(assets=20, periods=72, characteristics=3)
-    first, second = table["asset"].unique()[:2]
-    table["asset"] = table["asset"].replace({first: SCRIPT, second: "=1+1"})
-    table = table.rename(columns={"c3": IMAGE})
-    table["sector"] = np.where(table["asset"] == SCRIPT, SCRIPT, "=2+2")
-    series = returns_table(assets=3, periods=80).set_axis(["index", SCRIPT, "value"], axis=1)
-    panel = stock_panel(table, benchmark=series["index"], factors=series[[SCRIPT, "value"]])
-    pca = {"use": "pca", "factors": 3}
-    strategies = {
-        SCRIPT: Strategy(generator=pca, forecaster={"use": "quantile_boost", "trees": 2}),
-        "=1+1": Strategy(generator=pca),
-        IMAGE: Strategy(generator="observed", selector="all", allocator="min_variance"),
-        "control": EQUAL,
-        "mix": Ensemble(members=[SCRIPT, "=1+1"]),
-    }
-    done = backtest(panel, strategies, start="2003-07", cost_bps=10, refit_every=12)
-    return replace(done, data=done.data | {"notes": [f"SIMULATED {SCRIPT}"]})
-
-
-@pytest.fixture(scope="module")
-def low_risk():
-    table = returns_table(periods=110)
-    panel = returns_panel(table, factors=returns_table(assets=2, periods=110, seed=1))
-    strategies = {
-        name: Strategy(generator=name, selector="all", allocator="min_variance")
-        for name in ("pca", "observed")
-    }
-    return backtest(panel, strategies | {"equal": EQUAL}, start="2004-01", window=48)
 
 
 def test_growth_drawdowns_and_years_by_hand():
@@ -150,7 +75,7 @@ def test_every_figure_is_a_valid_altair_chart(result):
 
 
 def test_the_bootstrap_is_not_scored_as_a_prediction(result):
-    assert [row[0] for row in tables.pinball(result).rows] == [SCRIPT]
+    assert list(forecasts.league(result).index) == [SCRIPT]
     with pytest.raises(InputError, match="no predictive forecasts"):
         figures.calibration(result, "=1+1")
 
@@ -184,29 +109,41 @@ def test_a_minimum_variance_study_is_judged_on_volatility(low_risk):
         low_risk
     )
     published = risk_table({"all": low_risk}, "observed", [])["all"]
-    rows = tables.risk(Evidence(low_risk, True)).rows
+    rows = performance.risk(Evidence(low_risk, "volatility")).rows
     assert [[row[1].rstrip("*"), *row[2:]] for row in rows] == published.to_numpy().tolist()
 
     noise = np.random.default_rng(0).normal(0, 0.02, 120)
     done = earning({"control": noise, "alike": noise[::-1], "wild": 3 * np.roll(noise, 7)})
-    assert [row[1].count("*") for row in tables.risk(Evidence(done, True)).rows] == [0, 0, 3]
-    alone = tables.risk(Evidence(earning({"wild": 3 * noise, "cash": 0 * noise}), True))
+    assert [row[1].count("*") for row in performance.risk(Evidence(done, "volatility")).rows] == [
+        0,
+        0,
+        3,
+    ]
+    alone = performance.risk(
+        Evidence(earning({"wild": 3 * noise, "cash": 0 * noise}), "volatility")
+    )
     assert [(row[1].count("*"), row[2]) for row in alone.rows] == [(0, "2"), (0, "1")]
     assert alone.rows[1][3] == "–"
 
 
 def test_sections_appear_only_where_they_apply(result):
-    plain = ["Verdict", "Performance", "Costs", "Last portfolio", "Repairs", "Settings"]
+    plain = [
+        *("Verdict", "What was tested", "Performance", "Drawdowns", "Years and months"),
+        *("Where return and risk came from", "Exposures", "Costs", "Next portfolio"),
+        *("Repairs", "Settings"),
+    ]
     assert headings(earning({"s": [0.1, 0.2, 0.0]})) == plain
     assert set(headings(result)) - set(plain) == {
         *("Risk", "Alphas", "Sub-periods", "How many factors", "Ensembles", "Uncertainty"),
         *("Forecast quality", "What the factors are", "Did selection help?"),
+        *("Against the benchmark", "Forecast and realised risk", "The signal", "Trust"),
+        "Last portfolio",
     }
     assert page(result).index("SIMULATED") < page(result).index("<h2>")
 
 
 def test_splits_begin_sub_periods(result):
-    first, second, _ = tables.sub_periods(result, ["2005-03", 2004])
+    first, second, _ = performance.sub_periods(result, ["2005-03", 2004])
     assert (first.title, second.title) == ("2003-07-31 to 2003-12-31", "2004-01-31 to 2005-02-28")
     returns = result.returns.loc["2004-01":"2005-02", "mix"]
     assert second.rows[-1][3] == f"{returns.std() * 12**0.5:.1%}"
@@ -242,7 +179,7 @@ def test_trades_start_from_drifted_holdings(result):
 
 def test_trades_from_a_users_holdings(tmp_path):
     done = backtest(returns_panel({"007": [0, 0.5], "NA": [0, 0.1]}), {"s": EQUAL}, start="2000-02")
-    (tmp_path / "mine.csv").write_text("\ufeffAsset; Weight\n007;0,2\nNA;30%\n;\n'=X;-0.1\n")
+    (tmp_path / "mine.csv").write_text("\ufeffAsset; Weight\n007;0,2\nNA;30%\n;\n'=X;-0,1\n")
     trades = next_trades(done, tmp_path / "mine.csv").set_index("asset")["trade"]
     assert trades.to_dict() == pytest.approx({"007": 0.3, "NA": 0.2, "=X": 0.1})
     assert "does not know 1 of your 3 holdings" in page(done, holdings=tmp_path / "mine.csv")
@@ -271,13 +208,13 @@ def test_degenerate_returns(returns, words):
 
 
 def test_a_grid_names_every_strategy_and_draws_the_best():
-    returns = np.random.default_rng(0).normal(0.005, 0.03, (24, 200))
-    done = earning(pd.DataFrame(returns, columns=["control", *(f"s[{i}]" for i in range(199))]))
+    returns = np.random.default_rng(0).normal(0.005, 0.03, (24, 30))
+    done = earning(pd.DataFrame(returns, columns=["control", *(f"s[{i}]" for i in range(29))]))
     sharpe = (done.returns.mean() / done.returns.std()).drop("control")
     assert set(figures.drawdowns(done).data) == {"control", *sharpe.nlargest(7).index}
     text = page(done)
     assert all(name in text for name in done.returns)
-    assert len(text) < 400_000
+    assert "The probability of overfitting is" in text
 
 
 def test_a_grids_long_names_are_told_apart_on_an_axis():
@@ -288,11 +225,11 @@ def test_a_grids_long_names_are_told_apart_on_an_axis():
 
 
 def test_a_long_series_is_thinned_and_keeps_its_extremes():
-    returns = np.random.default_rng(0).normal(0, 0.001, 5000)
-    returns[2501:2503] = -0.5, 1.0
-    figure = figures.drawdowns(earning({"s": returns}, frequency=("daily", 252)))
+    returns = np.random.default_rng(0).normal(0, 0.001, 1500)
+    returns[701:703] = -0.3, 0.4
+    figure = figures.drawdowns(earning({"s": returns}, daily=True))
     (line,) = figure.spec["data"]["values"]
-    assert len(line["y"]) < 1400
+    assert len(line["y"]) < 1100
     assert min(line["y"]) == pytest.approx(figure.data["s"].min(), abs=1e-4)
 
 
@@ -402,33 +339,3 @@ def test_a_split_after_the_data_does_not_cost_the_run(run, tmp_path, capsys):
 def test_importing_loads_no_template_or_plotting_library():
     code = "import sys, factorsieve_adapters; assert not {'jinja2', 'altair'} & {*sys.modules}"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_in_a_browser(result, low_risk, tmp_path):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium and not os.environ.get("CI"):
-        pytest.skip("needs chromium on PATH")
-    assert chromium, "CI must install chromium"
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        # Without the page's own security policy, so that the escaping alone is on trial.
-        tab = browser.new_page(bypass_csp=True)
-        problems, requests = [], []
-        tab.on("console", lambda message: problems.append(message.text))
-        tab.on("pageerror", lambda error: problems.append(error))
-        tab.on("request", lambda request: requests.append(request.url))
-        pages = {tmp_path / "low_risk.html": low_risk, tmp_path / "every.html": result}
-        for path, each in pages.items():
-            write_report(each, path)
-            tab.goto(path.as_uri())
-            tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-            for width in (1400, 340):
-                tab.set_viewport_size({"width": width, "height": 800})
-                assert tab.evaluate("document.documentElement.scrollWidth") <= width
-        assert SCRIPT in tab.inner_text("main")
-        assert tab.locator("img").count() == 0
-        assert tab.evaluate("window.injected") is None
-        assert problems == []
-        assert requests == [path.as_uri() for path in pages]

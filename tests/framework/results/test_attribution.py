@@ -18,20 +18,9 @@ from factorsieve import (
     combine,
 )
 from markets import month_ends, returns_panel, returns_table, stock_panel, stock_table
+from pages import hold
 
 VIEWS = ("leg", "sector", "factor")
-
-
-class Hold(Allocator):
-    weights: dict[str, float]
-
-    @property
-    def needs(self):
-        return frozenset()
-
-    def allocate(self, panel, factors, forecast, chosen):
-        weights = pd.Series(self.weights, dtype=float)
-        return weights[weights.index.isin(panel.listed)]
 
 
 class TwoFactors(Allocator):
@@ -48,10 +37,6 @@ class TwoFactors(Allocator):
 class EveryCost(CostModel):
     def rates(self, panel, capital):
         return CostRates(0.001, 0.002, 0.01, 0.012)
-
-
-def hold(**weights):
-    return Strategy(allocator=Hold(weights=weights))
 
 
 def assert_adds_up(result):

@@ -1,87 +1,40 @@
-"""Each figure of the report. Left to themselves, those that compare show a few strategies."""
+"""Figures of the factors, their forecasts and the choice among them."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from factorsieve import InputError, Result, suggest, top_loadings
-from factorsieve.results import drawdowns as falls_from_peak
+from factorsieve.results import sector_column
 from factorsieve_adapters.report import charts
 from factorsieve_adapters.report.figure import Figure
-from factorsieve_adapters.report.lineup import beside_benchmark, colours, seeks_low_risk, shown
-from factorsieve_adapters.report.verdict import Evidence
+from factorsieve_adapters.report.figures.of_returns import Names, strategy_lines
+from factorsieve_adapters.report.lineup import colours, shown
 
-_Names = Sequence[str] | None
-_MOST_DATES, _MOST_FACTORS, _MOST_MEMBERS = 60, 50, 8
-
-
-def confidence_intervals(result: Result, strategies: _Names = None) -> Figure:
-    """Net Sharpe ratios or, in a minimum-variance study, volatilities, with 95% intervals."""
-    return intervals_of(Evidence(result, seeks_low_risk(result)), shown(result, strategies))
+_MOST_DATES, _MOST_FACTORS = 60, 50
 
 
-def intervals_of(evidence: Evidence, strategies: Sequence[str]) -> Figure:
-    """`confidence_intervals` from tests that are already made."""
-    title = f"{'Volatility' if evidence.low_risk else 'Net Sharpe ratio'}, with its 95% interval"
-    form, own = ".1%" if evidence.low_risk else ".2f", colours(evidence.result, strategies)
-    return charts.intervals(title, evidence.levels(strategies), form, colours=own)
-
-
-def cumulative_returns(result: Result, strategies: _Names = None) -> Figure:
-    """What 1 grew to, net of costs."""
-    wealth = (1 + _from_the_start(result, strategies)).cumprod()
-    values = wealth.to_numpy()
-    log = bool(values.min() > 0 and values.max() > 5 * values.min())
-    title = f"Growth of 1, net of costs{' (log scale)' if log else ''}"
-    return _lines(result, title, wealth, ",.2f", log=log, zero=False, height=260)
-
-
-def drawdowns(result: Result, strategies: _Names = None) -> Figure:
-    """The fall from the highest wealth so far, net of costs."""
-    returns = _from_the_start(result, strategies)
-    falls = pd.DataFrame(-falls_from_peak(returns.to_numpy()), returns.index, returns.columns)
-    return _lines(result, "Drawdowns", falls, ".1%")
-
-
-def yearly_returns(result: Result, strategies: _Names = None) -> Figure:
-    """Net returns by calendar year. The first and last years may be parts."""
-    returns = beside_benchmark(result, strategies)
-    years = pd.DatetimeIndex(returns.index).year.rename("year")
-    table = (1 + returns).groupby(years).prod() - 1
-    return charts.bars("Net return by calendar year", table, colours=colours(result, table))
-
-
-def correlations(result: Result, strategies: _Names = None) -> Figure:
-    """The correlations of net returns."""
-    table = beside_benchmark(result, strategies).corr()
-    return charts.heat_map("Correlation of net returns", table, ".2f")
-
-
-def turnover(result: Result, strategies: _Names = None) -> Figure:
-    """Trading per period as a fraction of wealth, averaged over the trailing year."""
-    table = result.turnover[shown(result, strategies)]
-    table = table.rolling(result.periods_per_year, min_periods=1).mean()
-    return _lines(result, "Turnover per period, averaged over the trailing year", table, ".2f")
-
-
-def kappa_path(result: Result, strategies: _Names = None) -> Figure:
+def kappa_path(result: Result, strategies: Names = None) -> Figure:
     """The number of factors held, by decision date."""
     table = result.kappa.reindex(columns=shown(result, strategies))
     if table.isna().all(axis=None):
         raise InputError("None of these strategies has factors, so none has a κ.")
-    return _lines(result, "κ*, the number of factors held", table, ".0f", steps=True)
+    return strategy_lines(result, "κ*, the number of factors held", table, ".0f", steps=True)
 
 
 def frontier(result: Result, strategy: str) -> Figure:
-    """The yearly risk and excess return of each fixed κ, and of the strategy, before costs."""
+    """Yearly risk and excess return before costs: of each κ's target, and of what was held."""
     fixed = result.record(strategy).rename(columns="κ = {}".format)
-    series = {"fixed κ": fixed, "as traded": result.excess_returns(gross=True)[[strategy]]}
-    excess, year = pd.concat(series, axis=1), result.periods_per_year
-    table = {"volatility": excess.std() * math.sqrt(year), "excess return": excess.mean() * year}
+    series = {
+        "fixed κ": (fixed, result.decisions_per_year(strategy)),
+        "as traded": (result.excess_returns(gross=True)[[strategy]], result.periods_per_year),
+    }
+    table = {
+        "volatility": pd.concat({k: r.std() * math.sqrt(year) for k, (r, year) in series.items()}),
+        "excess return": pd.concat({k: r.mean() * year for k, (r, year) in series.items()}),
+    }
     own = {"as traded": colours(result)[strategy]}
     return charts.scatter(f"{strategy}: risk and return over κ", pd.DataFrame(table), colours=own)
 
@@ -115,14 +68,6 @@ def importance(result: Result, strategy: str, count: int = 20) -> Figure:
     return charts.heat_map(f"{strategy}: importance of characteristics", table, ".2%")
 
 
-def ensemble_weights(result: Result, ensemble: str) -> Figure:
-    """The members' weights by decision date; of a large ensemble, the largest on average."""
-    table = result.member_weights(ensemble)
-    largest = table.abs().mean().nlargest(_MOST_MEMBERS).index
-    table = table.loc[:, table.columns.isin(largest)]
-    return _lines(result, f"{ensemble}: weights of its members", table, ".0%", steps=True)
-
-
 def uncertainty(result: Result, strategy: str) -> Figure:
     """Factors × decision dates: the mean over levels of |quantile − centre|."""
     rows = result.forecasts[result.forecasts["strategy"] == strategy]
@@ -150,6 +95,12 @@ def calibration(result: Result, strategy: str) -> Figure:
     return charts.scatter(f"{strategy}: calibration", pd.concat(parts), diagonal=True, colours=mine)
 
 
+def trust(result: Result, strategy: str) -> Figure:
+    """How far its allocator believed each part of the forecast, by decision date."""
+    table = result.trust(strategy).rename(columns={"center": "centre"})
+    return charts.lines(f"{strategy}: trust in its forecaster", table, steps=True, top=1)
+
+
 def tilts(result: Result, strategy: str, count: int = 20) -> Figure:
     """How the last factor portfolios correlate with the `count` strongest characteristics."""
     table = result.tilts(strategy).iloc[:, :_MOST_FACTORS]
@@ -165,8 +116,7 @@ def loadings(result: Result, strategy: str, count: int = 10, sector: str | None 
     """
     if sector is not None and sector not in result.assets:
         raise InputError(f"The assets have no {sector!r}. {suggest(sector, result.assets)}")
-    named = result.assets.filter(regex="(?i)sector|industry|gics").columns
-    sector = sector or next(iter(named), None)
+    sector = sector or sector_column(result.assets.columns)
     table = result.loadings(strategy).iloc[:, :8]
     top = top_loadings(table, result.assets[sector] if sector else None, count)
     signs = np.where(top["loading"] < 0, "negative", "positive")
@@ -177,13 +127,3 @@ def loadings(result: Result, strategy: str, count: int = 10, sector: str | None 
     )
     figure = charts.tiles(f"{strategy}: the assets with the largest loadings", assets, groups)
     return replace(figure, data=top.set_index(["factor", "rank"]))
-
-
-def _lines(result: Result, title: str, table: pd.DataFrame, form: str, **options: Any) -> Figure:
-    return charts.lines(title, table, form, colours=colours(result, table), **options)
-
-
-def _from_the_start(result: Result, strategies: _Names) -> pd.DataFrame:
-    """Net returns, after a row of zeros on the first decision date."""
-    returns = beside_benchmark(result, strategies)
-    return returns.reindex(returns.index.union(result.decisions[:1]), fill_value=0.0)
