@@ -8,6 +8,7 @@ from factorsieve import Floats
 
 # Yearly Sharpe ratios: the least that is granted to the long-run means, and that counts as skill.
 _LEAST_PREMIUM, _LEAST_SKILL = 0.2, 0.35
+_ODDS_AGAINST = 2  # at even odds, a random forecaster costs a few percent in needless trades
 _MOST_PER_PERIOD = 5.0
 _PRIOR_PERIODS = 4  # of the unit variance that each bet was sized for
 
@@ -52,7 +53,7 @@ class Bets:
     def skill(self, per_year: float, prior: Floats) -> Floats:
         """The median Sharpe ratio a posteriori, shared among the bets by how likely each has it.
 
-        The prior gives even odds to no skill at all, so the answer is exactly 0 until skill is
+        The prior is two to one on no skill at all, so the answer is exactly 0 until skill is
         more likely than not. Otherwise one bet, drawn by `prior`, has a Sharpe ratio θ with a
         density of 1/θ².
         """
@@ -60,7 +61,7 @@ class Bets:
         fit = self._log_likelihood(ratios)
         top = fit.max()
         odds = np.exp(fit - top) * np.outer(prior, 1 / ratios) / np.sum(1 / ratios)
-        no_skill = np.exp(min(-top, 50))
+        no_skill = _ODDS_AGAINST * np.exp(min(-top, 50))
         ratio = median(np.append(0, ratios), np.append(no_skill, odds.sum(axis=0)))
         return np.asarray(ratio * odds.sum(axis=1) / odds.sum())
 

@@ -32,7 +32,7 @@ def test_skill_is_the_median_of_its_posterior():
 
     def mass(upto):
         density = quad(lambda s: np.exp(30 * s - 50 * s**2) / s**2, least, upto)[0]
-        return 1 + density / (1 / least - 1 / 5)
+        return 2 + density / (1 / least - 1 / 5)
 
     exact = brentq(lambda ratio: mass(ratio) - mass(5) / 2, least, 5)
     assert bets.skill(12, np.ones(1)) == pytest.approx([exact], rel=0.05)
