@@ -13,11 +13,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from factorsieve import simulate_market, usable_cores
+from loky import cpu_count
+
+from factorsieve import simulate_market
 
 STUDY = """
 data = { path = "m.parquet", kind = "forward_returns", asset = "asset", value = "next_return" }
-backtest = { start = "2008-01" }
+backtest = { start = "2009-01" }
 [strategies.a]
 generator = { use = "cae", experts = 16 }
 selector = "all"
@@ -31,7 +33,7 @@ WAYS = {
     "Python, after import torch": (["-c", f"import torch; {PYTHON}"], {}),
     "threads left to spin": (["-c", PYTHON], {"GOMP_SPINCOUNT": "300000"}),
 }
-PATIENCE = 40
+PATIENCE = 30
 PLAIN = {k: v for k, v in os.environ.items() if not k.endswith(("_NUM_THREADS", "_WAIT_POLICY"))}
 
 
@@ -54,7 +56,7 @@ def seconds(count, words, variables, folder):
 with tempfile.TemporaryDirectory() as folder:
     simulate_market(1000, 120, 20).to_parquet(Path(folder, "m.parquet"))
     Path(folder, "study.toml").write_text(STUDY)
-    print(f"{usable_cores()} cores{'':21}   one    two  ratio")
+    print(f"{cpu_count()} cores{'':21}   one    two  ratio")
     for way, (words, variables) in WAYS.items():
         one, two = (seconds(count, words, variables, folder) for count in (1, 2))
         note = f"  (stopped after {PATIENCE} s)" if two > PATIENCE else ""
