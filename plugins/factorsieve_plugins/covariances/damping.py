@@ -7,9 +7,10 @@ from factorsieve import Bools, Floats
 
 
 @njit(cache=True, error_model="numpy")
-def damped(returns: Floats, decay: float, limit: float) -> tuple[Floats, Bools, Floats]:
+def damped(returns: Floats, decay: float, limit: float) -> tuple[Floats, Bools, Floats, Floats]:
     """Each return over the root of its moving volatility, which are known, and the latest root.
 
+    The last answer is each asset's variance that clipping took, over that which it left.
     A return is first clipped to `limit` times the volatility before it. One that repeats the two
     before it is taken for a stale price, and is a gap. A gap gives 0, and moves no volatility.
     """
@@ -26,6 +27,7 @@ def damped(returns: Floats, decay: float, limit: float) -> tuple[Floats, Bools, 
             count[i] += flags[i]
     # The mean absolute return starts the recursion, since one wild return moves it far less.
     volatility = np.sqrt(np.pi / 2) * size / count
+    taken, left = np.zeros(assets), np.zeros(assets)
     for t in range(periods):
         row, flags, out = returns[t], known[t], scores[t]
         for i in range(assets):
@@ -34,4 +36,6 @@ def damped(returns: Floats, decay: float, limit: float) -> tuple[Floats, Bools, 
             after = np.sqrt(decay * before**2 + (1 - decay) * clipped**2)
             volatility[i] = after if flags[i] else before
             out[i] = clipped / np.sqrt(after) if flags[i] else 0.0
-    return scores, known, np.sqrt(volatility)
+            taken[i] += row[i] ** 2 - clipped**2 if flags[i] else 0.0
+            left[i] += clipped**2 if flags[i] else 0.0
+    return scores, known, np.sqrt(volatility), taken / left

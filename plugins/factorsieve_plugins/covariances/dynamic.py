@@ -18,10 +18,9 @@ from factorsieve import (
 )
 from factorsieve_plugins.covariances.blend import refitted_root
 from factorsieve_plugins.covariances.history import horizon
-from factorsieve_plugins.covariances.market_model import MarketModel, market_model
+from factorsieve_plugins.covariances.market_model import HALF_LIVES, MarketModel, market_model
 from factorsieve_plugins.covariances.shrinkage import quadratic_inverse_parts
 
-_HALF_LIVES = 5  # older returns would carry 3% of the weight
 _WIDE = 2  # assets a period beyond which a dense matrix would cost far more than it adds
 
 
@@ -41,8 +40,10 @@ class Dynamic(Covariance):
     """Of the long-run weights, in periods of the data. It looks back five times as far."""
     recent_half_life: int = Field(default=21, ge=2)
     """Of the recent weights. Volatilities and betas lie halfway between recent and long-run."""
-    shrinkage: float = Field(default=0.25, gt=0, le=1)
-    """The share of the residuals' correlations that is dropped. A generator refills half of it."""
+    recent_share: float = Field(default=0.2, ge=0, lt=1)
+    """The weight of the residuals' recent covariance, against their long-run one."""
+    shrinkage: float = Field(default=0.4, gt=0, le=1)
+    """The share of their long-run correlations that is dropped. A generator refills half of it."""
     clip: float = Field(default=3.0, gt=1)
     """A return counts as at most so many times the asset's recent volatility."""
     history: int = Field(default=63, ge=2)
@@ -55,7 +56,7 @@ class Dynamic(Covariance):
     def estimate(
         self, panel: Panel, factors: Factors, chosen: pd.Index
     ) -> LowRankCovariance | pd.DataFrame:
-        past = panel.fine.last(_HALF_LIVES * self.half_life)
+        past = panel.fine.last(HALF_LIVES * self.half_life)
         model = past.once(self, self._model)
         record_repair(
             "an asset with too few or constant returns was left out of the covariance",
@@ -67,10 +68,13 @@ class Dynamic(Covariance):
         assets, rows = model.assets, shrunk.assets.get_indexer(model.assets)
         scale = model.scale * np.sqrt(horizon(panel))
         own, kept = scale * model.own, 1 - self.shrinkage
+        recent = np.sqrt(self.recent_share) * own[:, None] * model.recent.T
+        # What an asset's recent periods lack in weight stays with its long-run variance.
+        own = own * np.sqrt(1 - self.recent_share * model.presence)
         generated = self._generated(model, factors, chosen)
-        root = np.column_stack([scale * model.beta, own[:, None] * generated])
+        root = np.column_stack([scale * model.beta, recent, own[:, None] * generated])
         alone = self.shrinkage + kept * np.where(rows < 0, 1, shrunk.null)
-        specific = own**2 * (alone - np.square(generated).sum(axis=1))
+        specific = own**2 * (alone - np.square(generated).sum(axis=1)) + model.jumps * scale**2
         shared = np.sqrt(kept) * own[:, None]
         matrix = shrunk.matrix[rows] * shared
         if shrunk.is_root:
@@ -78,7 +82,7 @@ class Dynamic(Covariance):
             return LowRankCovariance(table, pd.Series(specific, assets))
         matrix = matrix.take(rows, axis=1)
         matrix *= shared.T
-        matrix += root @ root.T.copy()
+        matrix += root @ root.T
         matrix[np.diag_indices(len(assets))] += specific
         return pd.DataFrame(matrix, assets, assets, copy=False)
 

@@ -7,6 +7,9 @@ import pandas as pd
 
 from factorsieve import Floats
 
+HALF_LIVES = 5
+"""How far back a moving average looks. Older periods would carry 3% of its weight."""
+
 
 class MarketModel(NamedTuple):
     """The next return is `scale`·(`beta`·market + `own`·residual), both of variance 1."""
@@ -17,6 +20,12 @@ class MarketModel(NamedTuple):
     own: Floats
     residuals: Floats
     """Periods × assets, times the roots of the long-run weights, at variance 1; 0 in the gaps."""
+    recent: Floats
+    """The latest of the same residuals under the recent weights, which add up to 1."""
+    presence: Floats
+    """The share of the recent weights for which each asset has a return."""
+    jumps: float
+    """The variance of what was clipped, in units of `scale`², for the median asset."""
     gaps: int
     """How many returns are missing or stale after each asset's first."""
 
@@ -28,7 +37,7 @@ def market_model(
     from factorsieve_plugins.covariances.damping import damped
 
     values = np.require(returns.to_numpy(), requirements="C")
-    scores, known, latest = damped(values, 0.5 ** (1 / recent_half_life), clip)
+    scores, known, latest, jumps = damped(values, 0.5 ** (1 / recent_half_life), clip)
     usable = (known[-half_life:].sum(axis=0) >= needed) & (latest > 0)
     if not usable.any():
         return None
@@ -54,6 +63,11 @@ def market_model(
     scores *= np.sqrt(len(scores) - 1) / np.where(length > 1e-8 * scale, length, np.inf)
     gaps = int(known.size - counts.sum() - known.argmax(axis=0).sum())
     own = length / np.sqrt(mass) / scale
+    rows = slice(-HALF_LIVES * recent_half_life, None)
+    reweighted = recent[rows] / slow[rows] / recent[rows].sum() * slow.sum() / (len(scores) - 1)
+    lately = scores[rows] * np.sqrt(reweighted)[:, None] * np.sqrt(mass / slow.sum())
+    assets, jump = returns.columns[usable], float(np.median(jumps[usable]))
+    presence = recent[rows] @ known[rows] / recent[rows].sum()
     return MarketModel(
-        returns.columns[usable], scale * latest[usable], beta / scale, own, scores, gaps
+        assets, scale * latest[usable], beta / scale, own, scores, lately, presence, jump, gaps
     )

@@ -116,10 +116,11 @@ def test_shrinkage_of_weighted_periods_finds_each_directions_true_variance(asset
 
 def test_dynamic_follows_its_formulas():
     table = daily_table()
-    table.iloc[-30, 0] = 0.4
+    table.iloc[-30, :5] = 0.1
     volatility, scores = np.sqrt(np.pi / 2) * table.abs().mean().to_numpy(), []
-    for row in table.to_numpy():
-        row = row.clip(-3 * volatility, 3 * volatility)
+    clipped = table.to_numpy(copy=True)
+    for row in clipped:
+        row.clip(-3 * volatility, 3 * volatility, out=row)
         volatility = np.sqrt(volatility**2 + (1 - 0.5 ** (1 / 21)) * (row**2 - volatility**2))
         scores.append(row / np.sqrt(volatility))
     scores = pd.DataFrame(scores)
@@ -129,8 +130,11 @@ def test_dynamic_follows_its_formulas():
 
     market = (scores / np.sqrt(mean(scores**2))).mean(axis=1)
     slow, recent = (mean(scores.mul(market, axis=0), h) / mean(market**2, h) for h in (252, 21))
-    beta, own = (slow + recent) / 2, mean((scores - np.outer(market, slow)) ** 2)
-    expected = np.outer(beta, beta) * mean(market**2) + np.diag(own)
+    beta, residuals = (slow + recent) / 2, scores - np.outer(market, slow)
+    jumps = ((table**2).sum() / (clipped**2).sum(axis=0) - 1).median() * mean(scores**2)
+    lately = [mean(residuals.mul(residuals[i], axis=0).tail(105), 21) for i in residuals]
+    expected = np.outer(beta, beta) * mean(market**2) + 0.2 * np.array(lately)
+    expected += np.diag(0.8 * mean(residuals**2) + jumps)
     expected *= np.sqrt(np.outer(volatility, volatility))
     np.testing.assert_allclose(estimate(Dynamic(shrinkage=1), table), expected)
 
