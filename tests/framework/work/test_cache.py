@@ -152,7 +152,7 @@ SCRIPT = """
 from factorsieve import Strategy, backtest
 from markets import stock_panel
 mine = {"s": Strategy(generator="managed", forecaster="mine:Mine", allocator="tangency")}
-print(backtest(stock_panel(), mine, start="2004", cache="cache").returns["s"].item())
+print(backtest(stock_panel(), mine, start="2004", cost_bps=0, cache="cache").returns["s"].item())
 """
 
 
