@@ -41,7 +41,7 @@ _SMALL_JKP = [
 ]
 SMALL = {
     "engel_jkp.toml": " ".join(f"--set {each}" for each in _SMALL_JKP),
-    "ensemble_experiment.py": "--assets 30 --months 48",
+    "ensemble_experiment.py": "--assets 30 --months 52 --seeds 2",
     "factorsieve-garch/compare.py": "",
     "french_portfolios.py": "--start 2018-04 --window 36",
     "huynh_lenhard_crsp.py": "--end 1983-03 --assets 12 --epochs 5",

@@ -40,7 +40,7 @@ def test_the_programmatic_run():
 
 def test_the_ensemble_experiment(capsys):
     run_command("python examples/ensemble_experiment.py")
-    assert first_words(capsys).count("min_variance") == 2
+    assert {"choice", "luckiest", "stack", "leader"} <= set(first_words(capsys))
     assert Path("ensemble-experiment/report.html").exists()
 
 

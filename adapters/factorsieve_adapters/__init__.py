@@ -2,6 +2,7 @@
 
 from factorsieve_adapters.cli.progress import ProgressBars
 from factorsieve_adapters.experiments.experiment import Experiment, read_experiment
+from factorsieve_adapters.experiments.grids import grid
 from factorsieve_adapters.exports import to_quantstats, to_skfolio
 from factorsieve_adapters.french import download_french
 from factorsieve_adapters.gluon import GluonTS, as_gluonts_predictor
@@ -26,6 +27,7 @@ __all__ = [
     "as_gluonts_predictor",
     "audit_tuning",
     "download_french",
+    "grid",
     "inspect_data",
     "read_experiment",
     "read_panel",

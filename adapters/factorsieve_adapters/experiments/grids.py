@@ -8,10 +8,18 @@ from copy import deepcopy
 from itertools import product
 from typing import Any
 
-from factorsieve import InputError
+from factorsieve import InputError, Settings, Strategy
 
 MOST_VARIANTS = 1000
 _Path = tuple[str, ...]
+
+
+def grid(name: str, /, **settings: Any) -> dict[str, Strategy]:
+    """A strategy for each combination of the values that are given as `{"grid": [...]}`.
+
+    `settings` are those of `Strategy`. The names are as in `boot[factors=10,seed=1]`.
+    """
+    return {each: Strategy(**table) for each, table in expand(name, settings).items()}
 
 
 def is_grid(value: object) -> bool:
@@ -65,6 +73,9 @@ def _short(path: _Path) -> str:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, Settings):
+        dumped, given = value.model_dump(mode="json"), {"use", *value.model_fields_set}
+        value = {key: item for key, item in dumped.items() if key in given}
     if isinstance(value, dict):
         rest = ",".join(f"{key}={_text(item)}" for key, item in value.items() if key != "use")
         return f"{value.get('use', '')}" + f"({rest})" * bool(rest)
