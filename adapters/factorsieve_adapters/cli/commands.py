@@ -33,6 +33,7 @@ from factorsieve_adapters.cli.demo import run_demo
 from factorsieve_adapters.cli.inputs import protect_inputs
 from factorsieve_adapters.cli.judging import print_judgement
 from factorsieve_adapters.cli.progress import ProgressBars
+from factorsieve_adapters.cli.repeats import Repeat
 from factorsieve_adapters.experiments.experiment import (
     Experiment,
     find_modules_in,
@@ -68,11 +69,18 @@ def run(options: Namespace) -> None:
     check_output_folder(options.out, REPORT_FILES)
     holdings = read_weights(options.holdings) if options.holdings else None
     check_splits(options.split, experiment.backtest.get("start"), experiment.backtest.get("end"))
+    usual = holdings is None and not options.scheduler
+    repeat = Repeat(experiment, options.split, _cache(options) if usual else None)
+    earlier = (options.out / MANIFEST).exists()
+    if result := repeat.restore(options.out):
+        _tell(result, options.out, earlier)
+        return
     with _executor(options) as executor, ProgressBars(options.progress) as bars:
         result = experiment.run(
             holdings, observers=[bars], cache=_cache(options), executor=executor
         )
     _finish(result, options.out, holdings, options.split)
+    repeat.keep(options.out)
 
 
 def score(options: Namespace) -> None:
@@ -256,10 +264,14 @@ def _finish(
     holdings: "GivenHoldings | None" = None,
     splits: Sequence[str] = (),
 ) -> None:
-    earlier = folder and (folder / MANIFEST).exists()
-    replaced = ", in place of the earlier result" if earlier else ""
+    earlier = bool(folder and (folder / MANIFEST).exists())
     if folder:
         _save(result, folder, {}, holdings, splits)
+    _tell(result, folder, earlier)
+
+
+def _tell(result: Result, folder: Path | None, earlier: bool) -> None:
+    replaced = ", in place of the earlier result" if earlier else ""
     terminal.print_summary(result)
     if is_grid(result) and len(result.returns) > 1:
         print_judgement(factorsieve.judge(result))

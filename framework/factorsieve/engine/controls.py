@@ -53,7 +53,11 @@ class Relabelling:
 
 
 class Controls:
-    """Some controls of one strategy. They act after it, on its factors and its forecast."""
+    """Some controls of one strategy. They act after it, on its factors and its forecast.
+
+    For as long as a control has chosen the same factors and target as the strategy, it has made
+    the same trades. It gets a desk of its own, the costly part, only when it first differs.
+    """
 
     def __init__(self, name: str, leader: StrategyRun, numbers: Collection[int]) -> None:
         self._name, self._leader = name, leader
@@ -66,6 +70,9 @@ class Controls:
         self._runs |= {label: self._follower(RANDOM) for label in draws}
         self._relabellings = {label: Relabelling(seed, draw) for label, draw in draws.items()}
         self._numbers: dict[object, int] = {}
+        self._alike = set(self._runs)
+        self._before = leader.desk.copied(leader.desk.caller)
+        """The strategy's desk as it stood before the latest date."""
         self._earned: list[int] = []
         self._outcomes: list[list[tuple[float, float]]] = []
 
@@ -80,14 +87,36 @@ class Controls:
         for label, run in self._runs.items():
             if t in leader.decided:
                 run.act(t, past, factors, forecast, orders[label], weighed)
-            run.desk.work(t)
-            # Every draw's positions and targets would outweigh the rest of the run.
-            booking, run.answers = run.desk.account.bookings.pop(), {}
+                run.answers = {}
+                if label in self._alike and not self._agrees(run):
+                    self._alike.remove(label)
+                    orders_due, run.desk = run.desk.orders, self._before.copied(run.desk.caller)
+                    run.desk.orders |= orders_due
+            if label in self._alike:
+                booking = leader.desk.account.bookings[-1]
+                run.desk.account.holdings, run.desk.orders = leader.desk.account.holdings, {}
+            else:
+                run.desk.work(t)
+                # Every draw's positions and targets would outweigh the rest of the run.
+                booking = run.desk.account.bookings.pop()
             outcomes.append((booking.net, booking.turnover))
+        if self._alike:
+            self._before = leader.desk.copied(leader.desk.caller)
         if leader.desk.account.exchange.pays_after(t):
             self._earned.append(t + 1)
             self._outcomes.append(outcomes)
         self._repairs.clear()
+
+    def _agrees(self, run: StrategyRun) -> bool:
+        """Whether its order is the strategy's, but for the factors' order and for rounding."""
+        mine, theirs = run.order, self._leader.order
+        if mine is None or theirs is None:
+            return mine is theirs
+        return (
+            set(mine.inputs.chosen) == set(theirs.inputs.chosen)
+            and np.array_equal(mine.target.codes, theirs.target.codes)
+            and np.allclose(mine.target.weights, theirs.target.weights, rtol=0, atol=1e-10)
+        )
 
     def table(self) -> pd.DataFrame:
         """A row for each control and period."""

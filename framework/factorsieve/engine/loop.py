@@ -61,6 +61,8 @@ class StrategyRun:
     answers: dict[str, object] = field(default_factory=dict)
     seen: tuple[Panel, Factors, Forecast, pd.Index, Forecast] | None = None
     """The latest decision's past, factors, forecast, order and weighed forecast, for controls."""
+    order: Order | None = None
+    """What the latest decision handed the desk."""
 
     def decide(self, t: int) -> None:
         """From what was known on date t to an order for the desk."""
@@ -86,11 +88,11 @@ class StrategyRun:
         now, self.seen = self.calendar.decision_at[t], (past, factors, forecast, order, weighed)
         if not len(past.assets) and self.desk.account.is_all_frozen(t):  # its market is closed
             self.decided[t] = self.decided[max(self.decided)]
-            self.desk.orders[t + self.delay] = None
+            self.order = self.desk.orders[t + self.delay] = None
             return
         inputs = self.steps.inputs(past, factors, weighed, order)
         targets = self.steps.allocate(now, inputs)
         kappa = self.decided[t] = self.steps.select(now, past, targets)
         chosen = replace(inputs, chosen=order[:kappa])
-        self.desk.orders[t + self.delay] = Order(targets.of(kappa), chosen)
+        self.order = self.desk.orders[t + self.delay] = Order(targets.of(kappa), chosen)
         self.answers = self.steps.labelled(factors, forecast, order, targets, kappa)

@@ -1,6 +1,6 @@
 """The desk, which takes a strategy's or an ensemble's target through its trader to its account."""
 
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
@@ -79,6 +79,14 @@ class Desk:
         """A new desk under the same mandate, which starts from cash and keeps no history."""
         account = Account(self.account.exchange, tariff or self.account.tariff)
         return Desk(account, self.traders, caller, self.mandate, self.given, self.allocator, False)
+
+    def copied(self, caller: Caller) -> "Desk":
+        """As `like`, but it goes on from this one's holdings, orders and trader's state."""
+        desk, account = self.like(caller), copy(self.account)
+        account.bookings, account.rates = [], account.rates.copy()
+        desk.account, desk.orders = account, dict(self.orders)
+        desk.notes = Notes(deepcopy(self.notes.state))
+        return desk
 
     def work(self, t: int) -> None:
         """Trade on date t if an order is due, and book the period that follows."""

@@ -76,10 +76,10 @@ def replay(plan: Plan, transcripts: Mapping[str, Transcript]) -> None:
     for name, transcript in transcripts.items():
         run, strategy = plan.runs[name], plan.strategy_runs.get(name)
         run.desk = _ReplayedDesk(run.desk, transcript)
-        run.decided.update(transcript.decided)
         if strategy and name in asked and transcript.stated:
             deciding.append(strategy)
         else:
+            run.decided.update(transcript.decided)
             plan.runs[name] = _Replay(
                 run.desk, run.calendar, run.decided, strategy if observed else None
             )
@@ -152,12 +152,21 @@ class _ReplayedDesk(Desk):
                 self.orders.setdefault(t + 1, order)
 
 
+def is_self_contained(settings: object) -> bool:
+    """Whether the package of each plugin in them has `SELF_CONTAINED = True` at its top level.
+
+    That is its promise to read only what it is handed and the files that its parameters name. No
+    key could cover anything else.
+    """
+    plugins = Contents(settings).of_type(Component)
+    packages = {sys.modules.get(type(each).__module__.partition(".")[0]) for each in plugins}
+    return all(getattr(package, "SELF_CONTAINED", False) is True for package in packages)
+
+
 class Keys:
     """The cache key of each run that can be pinned down, with everything that it holds.
 
-    A key covers all the data, every setting, and the code, files, libraries and hardware behind
-    them. It cannot cover what a plugin fetches for itself, so each plugin's package must promise
-    that there is nothing of the sort, with `SELF_CONTAINED = True` at its top level.
+    A key covers all the data, every setting, and the code, files, libraries and hardware.
     """
 
     def __init__(self, plan: Plan, names: Collection[str]) -> None:
@@ -178,9 +187,7 @@ class Keys:
         return self._keys[name] if holds else None
 
     def _parts(self, plan: Plan, name: str, run: Run) -> object:
-        plugins = Contents([plan.strategies[name], run.desk.traders, plan.tariff.model])
-        packages = {type(each).__module__.partition(".")[0] for each in plugins.of_type(Component)}
-        if not all(getattr(sys.modules.get(p), "SELF_CONTAINED", False) is True for p in packages):
+        if not is_self_contained([plan.strategies[name], run.desk.traders, plan.tariff.model]):
             return None
         if strategy := plan.strategy_runs.get(name):
             return strategy.timeline, controls_of(strategy.steps.strategy, plan.settings.draws)

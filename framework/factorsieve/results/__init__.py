@@ -17,6 +17,8 @@ from factorsieve.results.storage import (
     add_files,
     as_text,
     check_output_folder,
+    save_files,
+    saved_files,
     write_whole,
 )
 from factorsieve.results.subset import only
@@ -47,6 +49,8 @@ __all__ = [
     "performance",
     "quick_block_size",
     "quick_resamples",
+    "save_files",
+    "saved_files",
     "sector_column",
     "sharpe_by_capital",
     "write_whole",

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -109,7 +109,26 @@ def _check_nothing_foreign(folder: Path, files: Iterable[str]) -> None:
 def save(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> None:
     """Write everything beside its destination, and only then move it into place."""
     with folder_lock(folder):
-        _save(folder, fields, extra)
+        _save(folder, extra, lambda staging: _write(staging, fields, extra))
+
+
+def saved_files(folder: Path, most_bytes: float) -> dict[str, bytes]:
+    """The files of a saved result, or none if they are larger than that."""
+    with folder_lock(folder):
+        paths = [folder / name for name in sorted(_written_files(folder))]
+        fits = sum(path.stat().st_size for path in paths) <= most_bytes
+        return {path.name: path.read_bytes() for path in paths if fits}
+
+
+def save_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """As `save`, from what `saved_files` gave."""
+
+    def write(staging: Path) -> None:
+        for name, content in files.items():
+            (staging / name).write_bytes(content)
+
+    with folder_lock(folder):
+        _save(folder, files, write)
 
 
 def folder_lock(folder: Path) -> FileLock:
@@ -118,7 +137,7 @@ def folder_lock(folder: Path) -> FileLock:
     return FileLock(Path(tempfile.gettempdir()) / f"factorsieve-{name}.lock")
 
 
-def _save(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> None:
+def _save(folder: Path, extra: Iterable[str], write: Callable[[Path], None]) -> None:
     _finish_move(folder)
     check_output_folder(folder, extra)
     is_new = not folder.exists()
@@ -130,7 +149,7 @@ def _save(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> 
     staging = beside if is_new else folder / _SCRATCH
     staging.mkdir()
     try:
-        _write(staging, fields, extra)
+        write(staging)
         staging.rename(folder if is_new else folder / _STAGED)
     finally:
         shutil.rmtree(staging, ignore_errors=True)

@@ -2,6 +2,6 @@
 
 from factorsieve.work.calls import Caller
 from factorsieve.work.dispatch import shared, submitter
-from factorsieve.work.keys import digest
+from factorsieve.work.keys import Identity, digest
 
-__all__ = ["Caller", "digest", "shared", "submitter"]
+__all__ = ["Caller", "Identity", "digest", "shared", "submitter"]

@@ -82,7 +82,7 @@ def test_the_fixed_controls_are_the_strategies_that_a_user_would_write(result):
     controls = returns_of(result)
     assert controls.index.equals(result.returns.index)
     np.testing.assert_allclose(controls["all"], result.returns["all"], atol=1e-12)
-    np.testing.assert_array_equal(controls["volatility"], result.returns["calm"])
+    np.testing.assert_allclose(controls["volatility"], result.returns["calm"], atol=1e-12)
     assert list(result.controls().index) == ["s", "calm"]
 
 
