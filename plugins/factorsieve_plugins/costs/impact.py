@@ -66,7 +66,7 @@ class Impact(CostModel):
 def _past_volatility(panel: Panel) -> Floats:
     """The daily standard deviation of each listed asset; NaN if it has too few returns."""
     per_year = panel.frequency.per_year
-    returns = panel.until(panel.date, max(per_year, _LEAST_PERIODS)).returns_of(panel.listed)
+    returns = panel.last(max(per_year, _LEAST_PERIODS)).returns_of(panel.listed)
     known = np.isfinite(values := returns.to_numpy())
     values, counts = np.where(known, values, 0), known.sum(axis=0)
     squares = np.einsum("tn,tn->n", values, values) - values.sum(axis=0) ** 2 / counts.clip(1)

@@ -52,8 +52,8 @@ class Statistical(Covariance):
 
 def recent_returns(panel: Panel, assets: pd.Index) -> Floats:
     """The last five years of excess returns, but not more than 260 periods × `assets`."""
-    window = min(_REACH * panel.frequency.per_year, _MOST_PERIODS, len(panel.dates))
-    return panel.last(max(window, 1)).returns_of(assets).to_numpy()
+    window = min(_REACH * panel.frequency.per_year, _MOST_PERIODS)
+    return panel.last(window).returns_of(assets).to_numpy()
 
 
 def own_variances(returns: Floats, per_year: int) -> Floats:

@@ -33,7 +33,7 @@ class Calibration(NamedTuple):
 
     def settled(self, claim: Claim, panel: Panel) -> "Calibration":
         """With the returns of the period that has just ended."""
-        returns = panel.until(panel.date, 1).returns_of(claim.assets).to_numpy()
+        returns = panel.last(1).returns_of(claim.assets).to_numpy()
         if not len(returns):
             return self
         latest, per_year = np.nan_to_num(returns[-1]), panel.frequency.per_year

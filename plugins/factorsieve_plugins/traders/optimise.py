@@ -1,7 +1,7 @@
 """The trader that holds the best portfolio within the mandate, net of costs."""
 
 from contextvars import Context
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,6 @@ from factorsieve import (
     BENCHMARK_ASSET,
     Floats,
     Limits,
-    LowRankCovariance,
-    Outlook,
     Trader,
     TradingInputs,
     aligned,
@@ -22,29 +20,11 @@ from factorsieve import (
 from factorsieve_plugins.solvers.holdings import Solution
 from factorsieve_plugins.solvers.mandated import Mandated
 from factorsieve_plugins.traders.beliefs import Beliefs, beliefs_of
-from factorsieve_plugins.traders.calibration import Calibration, Claim
-from factorsieve_plugins.traders.persistence import Persistence, followed
+from factorsieve_plugins.traders.memory import Memory, learned, noted, over_time
 from factorsieve_plugins.traders.sizing import at_best_ratio, at_risk
 
 # The best information ratio may lie at a vanishing tracking error. This much a year is kept.
 _LEAST_RISK = 0.02
-# In years: how long a trade is first taken to last, and how long at most.
-_FIRST_HORIZON, _LONGEST_HORIZON = 0.25, 3
-
-
-@dataclass(frozen=True)
-class Memory:
-    """What the trader carries from date to date."""
-
-    date: pd.Timestamp | None = None
-    persistence: Persistence | None = None
-    calibration: Calibration = field(default_factory=Calibration)
-    claim: Claim | None = None
-    rate: float | None = None
-    """The share of its gap to the ideal that it closes in a period."""
-    caution: float | None = None
-    """The risk aversion, over the gross exposure of the ideal portfolio."""
-    prices: Floats | None = None
 
 
 class Optimise(Trader):
@@ -73,15 +53,15 @@ class Optimise(Trader):
         if not seeking and not limits.broken(wanted):
             return target
         beliefs = beliefs_of(wanted, limits, inputs)
-        memory = _learned(notes.state or Memory(), inputs)
+        memory = learned(notes.state or Memory(), inputs)
         problem = _problem(wanted, beliefs, limits, rates, mixed)
         slowed = rates.any() or limits.mandate.max_turnover is not None
         if self.look_ahead and self.cost_bps is None and slowed:
-            problem, memory = _over_time(problem, beliefs, memory, inputs)
+            problem, memory = over_time(problem, beliefs, memory, inputs)
         found, later = _sized(problem, beliefs, memory, inputs)
         if limits.broken(found.weights):
             found, later = _widened(problem, beliefs, memory, inputs)
-        notes.state = _noted(found, beliefs, problem, later, inputs)
+        notes.state = noted(found, beliefs, problem, later, inputs)
         traded = np.flatnonzero((found.weights != 0) & ~limits.frozen)
         return pd.Series(found.weights[traded], limits.assets[traded])
 
@@ -128,41 +108,6 @@ def _problem(
         lower[-1] = upper[-1] = wanted[-1]
     alpha = beliefs.risk.times(beliefs.ideal)
     return Mandated(limits, beliefs.risk, alpha, anchor, rates, lower, upper, net, gross)
-
-
-def _learned(memory: Memory, inputs: TradingInputs) -> Memory:
-    """With what the last date's portfolios went on to earn."""
-    if memory.claim is None or memory.date == inputs.panel.date:
-        return memory
-    return replace(memory, calibration=memory.calibration.settled(memory.claim, inputs.panel))
-
-
-def _over_time(
-    problem: Mandated, beliefs: Beliefs, memory: Memory, inputs: TradingInputs
-) -> tuple[Mandated, Memory]:
-    """Aim at the ideal's expected path, and spread each trade's cost over the time it lasts."""
-    panel, assets, ideal = inputs.panel, inputs.limits.assets, beliefs.ideal
-    per_year = panel.frequency.per_year
-    rate = memory.rate or min(1 / (_FIRST_HORIZON * per_year), 0.7)
-    credit, persistence = 1.0, memory.persistence
-    if ideal.any():
-        rows = np.flatnonzero(beliefs.covered)
-        # Factor exposures are cheap to move, so only what each asset adds to them is faded.
-        signal = (beliefs.risk.specific * ideal)[rows]
-        size, traits = np.sqrt(np.square(signal).mean()) or 1.0, np.ones((len(rows), 1))
-        copied = inputs.members and beliefs.implied
-        if not copied and 0 < 4 * len(panel.characteristic_names) <= len(rows):
-            places = panel.assets.get_indexer(assets[rows])
-            traits = panel.section.ranked[places] * (places >= 0)[:, None].astype(np.float64)
-        persistence = followed(persistence, assets[rows], signal / size, traits, per_year)
-        alpha = problem.alpha.copy()
-        alpha[rows] += size * persistence.fading(rate)
-        problem = replace(problem, alpha=alpha)
-        if beliefs.implied or beliefs.aversion is None:
-            sharpe = np.sqrt(beliefs.risk.variance(ideal))
-            credit = memory.calibration.credit(sharpe, per_year, beliefs.implied)
-    rates = problem.rates * (np.array([rate, rate, rate, 1]) / credit)[:, None]
-    return replace(problem, rates=rates), replace(memory, persistence=persistence, rate=rate)
 
 
 def _sized(
@@ -228,35 +173,3 @@ def _widened(
     if len(limits.broken(found.weights)) > len(limits.broken(weights)):
         found = found._replace(weights=weights)
     return found, later
-
-
-def _noted(
-    found: Solution, beliefs: Beliefs, problem: Mandated, memory: Memory, inputs: TradingInputs
-) -> Memory:
-    """Write down what is expected of the new holdings, and what to carry to the next date."""
-    limits, notes, risk, weights = inputs.limits, inputs.notes, beliefs.risk, found.weights
-    per_year, active = inputs.panel.frequency.per_year, weights - problem.anchor
-    rows = np.flatnonzero(beliefs.covered | (weights != 0) | (limits.held != 0))
-    assets = limits.assets[rows]
-    covariance = LowRankCovariance(
-        pd.DataFrame(risk.root[rows], assets, copy=False), pd.Series(risk.specific[rows], assets)
-    )
-    notes.outlook = Outlook(pd.Series(risk.times(beliefs.ideal)[rows], assets), covariance)
-    scale, variance = memory.calibration.variance_scale, risk.variance(active)
-    notes.risk = np.sqrt(per_year * risk.variance(weights) * (1 if problem.anchor.any() else scale))
-    if limits.benchmark is not None:
-        relative = risk.variance(weights - limits.benchmark)
-        notes.active_risk = np.sqrt(per_year * relative * (scale if problem.anchor.any() else 1))
-    sharpe = np.sqrt(risk.variance(beliefs.ideal))
-    claim = Claim(
-        assets,
-        beliefs.ideal[rows] / (sharpe or 1),
-        active[rows] / (np.sqrt(variance) or 1),
-        float(sharpe),
-    )
-    rate, stakes = memory.rate, (np.abs(weights) + np.abs(limits.held)) * ~limits.frozen
-    if rate and limits.held.any() and stakes.any():
-        closed = 1 - stakes @ found.inertia / stakes.sum()
-        rate += (closed - rate) * max(2 / per_year, 0.05) / (1 + 2 / per_year)
-        rate = max(rate, 1 / (_LONGEST_HORIZON * per_year))
-    return replace(memory, date=inputs.panel.date, claim=claim, rate=rate, prices=found.prices)

@@ -27,8 +27,15 @@ class Persistence(NamedTuple):
     now: Floats
     ahead: Floats
 
-    def fading(self, rate: float) -> Floats:
-        """The aim less today's signal. The aim is x·β, where β solves the sum's recursion."""
+    def fading(self, rates: Floats) -> Floats:
+        """Each asset's aim less its signal, at its own rate: a line between those of a few."""
+        grid = np.unique(np.geomspace(rates.min(), rates.max(), 4))
+        places = np.interp(rates, grid, steps := np.arange(len(grid)))
+        shares = np.maximum(1 - np.abs(places - steps[:, None]), 0)
+        return np.asarray((shares * [self._fading(rate) for rate in grid]).sum(axis=0))
+
+    def _fading(self, rate: float) -> Floats:
+        """The aim is x·β, where β solves the discounted sum's recursion in least squares."""
         sizes = self.now.diagonal()
         system = self.now - (1 - rate) * self.ahead + np.diag(_RIDGE * rate * sizes + 1e-6)
         moves = (1 - rate) * (self.ahead - self.now) @ self.slopes
