@@ -42,6 +42,7 @@ from factorsieve.data.panel import Panel
 from factorsieve.data.simulation import simulate_market
 from factorsieve.data.universe import Universe
 from factorsieve.engine.backtest import backtest
+from factorsieve.engine.capacity import capacity
 from factorsieve.engine.combine import combine
 from factorsieve.engine.score import score
 from factorsieve.engine.strategy import Ensemble, Strategy, recommended
@@ -111,6 +112,7 @@ __all__ = [
     "aligned",
     "assemble_panel",
     "backtest",
+    "capacity",
     "check_memory",
     "checked_covariance",
     "collected_repairs",

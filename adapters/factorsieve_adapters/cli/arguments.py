@@ -79,6 +79,9 @@ def _parser() -> argparse.ArgumentParser:
     command(commands.run, _file, _out, _evidence, _report, _cache, _workers, _watching)
     command(commands.score, _file, _out, _cache, _workers, _watching)
     command(commands.decide, _file, _holdings, _out, _cache, _workers, _watching)
+    command(commands.capacity, _file, _out, _cache, _workers, _watching)(
+        "--sizes", type=float, nargs="+", metavar="X", help="by default, six around 'capital'"
+    )
     command(commands.report, _report)("folder", type=Path, metavar="DIR", help="a saved result")
     command(commands.inspect, _file)(
         "--returns", type=Path, metavar="CSV", help="write the returns as a wide table"

@@ -46,6 +46,11 @@ from factorsieve_adapters.report import (
     check_splits,
     report_files,
 )
+from factorsieve_adapters.report.capacity import (
+    CAPACITY_FILES,
+    check_capacity_folder,
+    write_capacity,
+)
 from factorsieve_adapters.report.layout import Section
 from factorsieve_adapters.tuning.sections import sections
 from factorsieve_adapters.workers.executors import DaskWorkers, LocalWorkers
@@ -106,6 +111,20 @@ def decide(options: Namespace) -> None:
             **asked, observers=[bars], cache=_cache(options), executor=executor
         )
     terminal.say(f"{decision!r}\nThe orders are in {options.out / DECISION_FILES[0]}.")
+
+
+def capacity(options: Namespace) -> None:
+    """Show net performance against the size of the fund."""
+    experiment = read_experiment(options.file, options.set)
+    protect_inputs(options.out, [options.file, experiment], CAPACITY_FILES)
+    check_capacity_folder(options.out)
+    with _executor(options) as executor, ProgressBars(options.progress) as bars:
+        given = {"cache": _cache(options), "executor": executor, "sizes": options.sizes}
+        table = experiment.capacity(progress=partial(bars.count, "sizes"), **given)
+    write_capacity(table, options.out)
+    brief = table.filter(["sharpe", "information_ratio", "annual_return", "turnover", "impact"])
+    terminal.say(brief.rename(index="{:,.0f}".format, level="capital").round(3).to_string())
+    terminal.say(f"Saved in {' and '.join(str(options.out / name) for name in CAPACITY_FILES)}")
 
 
 def report(options: Namespace) -> None:

@@ -11,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import tomli_w
 
 from factorsieve import (
@@ -22,6 +23,7 @@ from factorsieve import (
     Result,
     Strategy,
     backtest,
+    capacity,
     decide,
     located,
     recommended,
@@ -102,6 +104,10 @@ class Experiment:
             options["shares" if unit == "shares" else "weights"] = amounts
         panel, options = self.read_panel(), self.backtest | options
         return decide(panel, self.strategies, strategy=strategy, source=self.data, **options)
+
+    def capacity(self, **options: Any) -> pd.DataFrame:
+        """Run it at several sizes. `options` are further arguments of `capacity`."""
+        return capacity(self.read_panel(), self.strategies, **self.backtest | options)
 
     def audit(self, cuts: int = 3) -> Audit:
         """Test that no decision changes when later rows of its files do.

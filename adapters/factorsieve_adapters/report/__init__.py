@@ -2,6 +2,7 @@
 
 from factorsieve.results import break_even_costs
 from factorsieve_adapters.report import figures
+from factorsieve_adapters.report.capacity import capacity_chart
 from factorsieve_adapters.report.figure import Figure
 from factorsieve_adapters.report.page import REPORT_FILES, report_files, write_report
 from factorsieve_adapters.report.sections.performance import check_splits
@@ -11,6 +12,7 @@ __all__ = [
     "REPORT_FILES",
     "Figure",
     "break_even_costs",
+    "capacity_chart",
     "check_splits",
     "figures",
     "next_trades",
