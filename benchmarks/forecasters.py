@@ -28,14 +28,14 @@ def data(folder, name):
     return read_panel(folder / f"{file}.parquet", kind="returns"), {"start": start}
 
 
-def growth(names, factors=50):
+def growth(names, with_cache, factors=50):
     """Processor seconds for two and for twenty years of daily forecasts, after one of history."""
     rng = np.random.default_rng(0)
     returns = pd.DataFrame(rng.standard_t(5, (5292, factors)) / 200)
     returns.index = pd.bdate_range("2000-01-03", periods=len(returns))
     for name in names:
         score(returns[:300], name, start=returns.index[252])  # loads the libraries
-        for cached in (False, True):
+        for cached in (False, True)[: 1 + with_cache]:
             seconds = []
             for days in (504, 5040):
                 with tempfile.TemporaryDirectory() as folder:
@@ -52,10 +52,10 @@ def main():
     parser.add_argument("--factors", choices=[*SERIES, *STOCKS], action="append")
     parser.add_argument("--add", action="append", default=[], help="another forecaster")
     parser.add_argument("--growth", action="store_true")
-    parser.add_argument("--cache", help="a folder that keeps the CAE's fits")
+    parser.add_argument("--cache", help="a folder for fits; with --growth, also time an empty cache")
     options = parser.parse_args()
     if options.growth:
-        growth(options.add or ["pool"])
+        growth(options.add or ["pool"], bool(options.cache))
         return
     for name in options.factors or [*SERIES, *STOCKS]:
         panel, settings = data(options.folder, name)
