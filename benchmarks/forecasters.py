@@ -52,7 +52,9 @@ def main():
     parser.add_argument("--factors", choices=[*SERIES, *STOCKS], action="append")
     parser.add_argument("--add", action="append", default=[], help="another forecaster")
     parser.add_argument("--growth", action="store_true")
-    parser.add_argument("--cache", help="a folder for fits; with --growth, also time an empty cache")
+    parser.add_argument(
+        "--cache", help="a folder for fits; with --growth, also time an empty cache"
+    )
     options = parser.parse_args()
     if options.growth:
         growth(options.add or ["pool"], bool(options.cache))

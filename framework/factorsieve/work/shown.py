@@ -15,6 +15,7 @@ from factorsieve.data.panel import Panel
 from factorsieve.work.keys import digest
 
 _ROWS_A_DIGEST = 128
+_LATEST_DATES = 260
 
 
 class Shown(NamedTuple):
@@ -56,7 +57,10 @@ class Histories:
         """Their returns. Regular dates have their `freq`, for time-series libraries."""
         if self._latest is None or self._latest[0] is not factors:
             history = factors.returns
-            history.index = pd.DatetimeIndex(history.index, freq="infer")
+            # Reading every date is slow, and a holiday among the latest settles it.
+            is_long = len(history) > _LATEST_DATES
+            if not is_long or pd.DatetimeIndex(history.index[-_LATEST_DATES:]).inferred_freq:
+                history.index = pd.DatetimeIndex(history.index, freq="infer")
             self._latest = factors, history
         return self._latest[1]
 
