@@ -105,16 +105,24 @@ def test_a_pool_shares_its_members_and_is_the_same_with_a_cache_or_workers(tmp_p
         Pool(members=[Counted(slope=0.2), "scaled"]),
     ]
     chosen = strategies(pool=Pool(members=members), alone=Counted(slope=0.2))
-    expected, calls = run(chosen), CALLS.copy()
-    assert calls["counted"] == len(expected.decisions)
+    expected = run(chosen)
+    assert CALLS["counted"] == len(expected.decisions)
     with ThreadPoolExecutor(2) as workers:
         assert_same(run(chosen, executor=workers), expected)
-        assert calls == CALLS
+        assert CALLS["counted"] == len(expected.decisions)
         run(chosen, end="2002-09", cache=tmp_path)
         assert_same(run(chosen, cache=tmp_path, executor=workers), expected)
     assert_same(run(chosen, cache=tmp_path), expected)
     run(strategies(other=Pool(members=[Counted(slope=0.2)])), cache=tmp_path, seed=1, refit_every=5)
     assert CALLS["counted"] == 0
+
+
+def test_factors_that_were_worked_out_for_workers_are_not_worked_out_again():
+    run(chosen := strategies(s=Counted()))
+    alone = CALLS["factors"]
+    with ThreadPoolExecutor(1) as workers:
+        run(chosen, executor=workers)
+    assert CALLS["factors"] == alone
 
 
 def test_a_later_start_does_not_take_a_longer_records_cached_forecasts(tmp_path):
