@@ -1,6 +1,6 @@
 """The holdings by sector, beta and characteristic, worked out once the accounts are closed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,29 +11,30 @@ from factorsieve.data.panel import Panel
 from factorsieve.data.universe import Universe
 from factorsieve.engine.account import Booking
 from factorsieve.results.attribution import UNCLASSIFIED, sector_column
-from factorsieve.results.long_tables import joined, stacked
-from factorsieve.results.storage import LATER_TABLES
+from factorsieve.results.long_tables import stacked
 
 Books = Mapping[str, Sequence[Booking]]
 _BETA_PERIODS, _LEAST_BETA_PERIODS = 36, 6
 
 
-def exposure_tables(
-    panel: Panel,
-    universe: Universe | None,
-    books: Books,
-    times: range,
-    by_factor: Iterable[pd.DataFrame],
-) -> dict[str, pd.DataFrame]:
-    """`exposures`, and `attributions` with the rows `by_factor` that were made on the way."""
-    sectors = list(_by_sector(panel._market, books, times)) if books else []
-    traits = _by_characteristic(panel, universe, books, times) if books else ()
-    earned = (table.assign(date=table["end"]).dropna() for table in sectors)
-    tables = {"exposures": [*sectors, *traits], "attributions": [*by_factor, *earned]}
-    return {name: joined(parts, LATER_TABLES[name].columns) for name, parts in tables.items()}
+def exposure_rows(
+    panel: Panel, universe: Universe | None, books: Books, times: range
+) -> dict[str, dict[str, pd.DataFrame]]:
+    """Each run's rows of `Result.exposures`, and those of `Result.attributions` by sector."""
+    sectors, rows = dict(_by_sector(panel._market, books, times)), {}
+    for name, traits in _by_characteristic(panel, universe, books, times):
+        rows[name] = {"exposures": traits}
+        if (own := sectors.get(name)) is not None:
+            rows[name] = {
+                "exposures": pd.concat([own[traits.columns], traits]),
+                "attributions": own.assign(date=own["end"]).dropna()[
+                    ["date", "by", "part", "return"]
+                ],
+            }
+    return rows
 
 
-def _by_sector(market: Market, books: Books, times: range) -> Iterator[pd.DataFrame]:
+def _by_sector(market: Market, books: Books, times: range) -> Iterator[tuple[str, pd.DataFrame]]:
     """For each strategy, each sector's `exposure` after a `date` and its excess `return` by `end`.
 
     An asset is in the sector that it had when it was last listed.
@@ -58,12 +59,12 @@ def _by_sector(market: Market, books: Books, times: range) -> Iterator[pd.DataFr
             "return": np.bincount(cells, weights * excess, size),
         }
         was_held = np.bincount(cells, minlength=size) > 0
-        yield pd.DataFrame(table)[was_held].assign(strategy=name, by="sector")
+        yield name, pd.DataFrame(table)[was_held].assign(by="sector")
 
 
 def _by_characteristic(
     panel: Panel, universe: Universe | None, books: Books, times: range
-) -> Iterator[pd.DataFrame]:
+) -> Iterator[tuple[str, pd.DataFrame]]:
     """The beta of the holdings, and Σ weight × rank, after the last date of each month."""
     market = panel._market
     months = market.dates[times].to_numpy("datetime64[M]")
@@ -81,7 +82,7 @@ def _by_characteristic(
     rows = stacked(pd.DataFrame(0.0, market.dates[sample], parts), "date", "part", "exposure")
     rows["by"] = np.where(np.arange(len(rows)) < len(sample), "beta", "characteristic")
     for name, own in zip(books, np.transpose(values, (1, 2, 0)), strict=True):
-        yield rows.assign(strategy=name, exposure=own.ravel()).dropna()
+        yield name, rows.assign(exposure=own.ravel()).dropna()
 
 
 def _sectors(market: Market, column: str, times: range) -> tuple[pd.Index, Ints]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from factorsieve.engine.controls import Controls
+from factorsieve.engine.exposure_tables import exposure_rows
 from factorsieve.engine.factor_attribution import factor_attributions
 from factorsieve.engine.loop import Follower, StrategyRun
 from factorsieve.engine.plan import Plan
@@ -15,11 +16,12 @@ Rows = dict[str, pd.DataFrame]
 
 
 class Followers:
-    """For some of a plan's runs: their controls, their attribution, and their outlooks' dates."""
+    """For some of a plan's runs: their controls, attribution, exposures and outlooks' dates."""
 
     def __init__(
         self, plan: Plan, names: Collection[str], controls: Mapping[str, Collection[int]]
     ) -> None:
+        self._plan = plan
         self._runs = {name: run for name, run in plan.strategy_runs.items() if name in names}
         self._controls = {
             name: Controls(name, run, controls[name])
@@ -41,10 +43,14 @@ class Followers:
 
     def rows(self) -> dict[str, Rows]:
         """By strategy."""
-        rows = own_rows(self._runs)
+        plan = self._plan
+        books = {name: plan.runs[name].desk.account.bookings for name in self.stated}
+        rows = exposure_rows(plan.panel, plan.settings.universe, books, plan.times) if books else {}
+        for name, own in own_rows(self._runs).items():
+            rows[name] |= own
         for attribution in self._attributions:
             for name, table in attribution.tables().items():
-                rows[name]["attributions"] = table
+                rows[name]["attributions"] = pd.concat([table, rows[name].get("attributions")])
         for name, controls in self._controls.items():
             rows[name]["control_returns"] = controls.table()
         return rows

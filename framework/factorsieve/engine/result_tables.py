@@ -19,13 +19,13 @@ from factorsieve.engine.account_tables import account_tables
 from factorsieve.engine.controls import selects
 from factorsieve.engine.desk_tables import desk_tables
 from factorsieve.engine.explanation import Explanation
-from factorsieve.engine.exposure_tables import exposure_tables
 from factorsieve.engine.followers import Rows, own_rows
 from factorsieve.engine.plan import Plan
 from factorsieve.repairs import Repair
 from factorsieve.results.control_tests import CONTROL_COLUMNS, IMPORTANCE_COLUMNS, SQUARES_COLUMNS
 from factorsieve.results.long_tables import joined, long_table, repair_table
 from factorsieve.results.result import Result
+from factorsieve.results.storage import LATER_TABLES
 from factorsieve.work.scorecard import COLUMNS
 from factorsieve.work.sources import modules_of
 
@@ -86,7 +86,6 @@ def collect(
         for name in runs
         if (run := plan.ensemble_runs.get(name))
     }
-    books = {} if brief else {name: run.desk.account.bookings for name, run in runs.items()}
     own = ({} if brief else own_rows(strategies)) if rows is None else rows
     owners = {
         name: run.steps.factor_feed.caller.strategies[0]
@@ -97,18 +96,18 @@ def collect(
     def named(field: str, names: Iterable[str] = strategies) -> list[pd.DataFrame]:
         return [own[n][field].assign(strategy=n) for n in names if field in own.get(n, {})]
 
-    by_factor = named("attributions")
     factors = joined(named("factors", dict.fromkeys(owners.values())), _FACTOR_COLUMNS)
     series = {"risk_free": market.risk_free, "benchmark": market.benchmark}
     return Result(
         **account_tables(plan.exchange, runs, times, brief),
-        **exposure_tables(plan.panel, plan.settings.universe, books, times, by_factor),
         **desk_tables(plan.exchange, runs, times, brief),
         kappa=pd.DataFrame(
             kappa.ffill().to_numpy(int), market.dates[decided], pd.Index(list(records), dtype=str)
         ),
         records=long_table(records, "kappa", "return"),
         trusts=long_table(trusts, "part", "trust").dropna(ignore_index=True),
+        attributions=joined(named("attributions", runs), LATER_TABLES["attributions"].columns),
+        exposures=joined(named("exposures", runs), LATER_TABLES["exposures"].columns),
         shares=long_table(shares, "member", "weight"),
         market=pd.DataFrame(
             {name: values[earned] for name, values in series.items() if values is not None},

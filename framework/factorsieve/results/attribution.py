@@ -7,6 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 import pandas as pd
 
+from factorsieve.arrays import Floats, Ints
 from factorsieve.errors import InputError, suggest
 from factorsieve.results.tables import Tables
 
@@ -29,10 +30,9 @@ def attribution(result: Tables, name: str, by: Source) -> pd.DataFrame:
         result.returns[result._known(name)],
         result._rows("ledger", name).set_index("date"),
     )
-    held = result.holdings(name).dropna()
-    periods = net.index.searchsorted(held["date"], "right")
-    excess = held["return"].to_numpy() - result.market["risk_free"].to_numpy()[periods]
-    weights = held["weight"].to_numpy()
+    held = result.holdings(name)
+    periods, weights, returns = _earned(held, net.index)
+    excess = returns - result.market["risk_free"].to_numpy()[periods]
     sides = {"long": np.maximum(weights, 0), "short": np.minimum(weights, 0)}
     parts = pd.DataFrame(
         {side: np.bincount(periods, own * excess, len(net)) for side, own in sides.items()},
@@ -86,10 +86,20 @@ def _check(by: str, known: tuple[str, ...]) -> None:
         raise InputError(f"There is no table by {by!r}. {suggest(by, known)}")
 
 
+def _earned(held: pd.DataFrame, ends: pd.Index) -> tuple[Ints, Floats, Floats]:
+    """Of the holdings whose return is known: the period's place in `ends`, weight and return."""
+    weights, returns = held["weight"].to_numpy(float), held["return"].to_numpy(float)
+    known = ~np.isnan(returns)
+    periods = ends.to_numpy().searchsorted(held["date"].to_numpy()[known], "right")
+    return periods, weights[known], returns[known]
+
+
 def _by_date(rows: pd.DataFrame, values: str) -> pd.DataFrame:
     (down, dates), (across, parts) = rows["date"].factorize(sort=True), rows["part"].factorize()
-    cells = np.zeros((len(dates), len(parts)))
-    np.add.at(cells, (down, across), rows[values].to_numpy(float))
+    cells = np.bincount(
+        down * len(parts) + across, rows[values].to_numpy(float), len(dates) * len(parts)
+    )
+    cells = cells.reshape(len(dates), len(parts))
     return pd.DataFrame(cells, pd.DatetimeIndex(dates, name="date"), parts.rename("part"))
 
 
@@ -128,10 +138,11 @@ def _member_sizes(result: Tables, name: str) -> pd.DataFrame:
     shares = shares[shares.columns.intersection(result.returns.columns)]
     latest = shares.index.searchsorted(ends) - 1
     shares = shares.iloc[latest].set_axis(ends).shift(result.settings["backtest"].get("delay", 0))
-    shares, held = shares.fillna(0.0), result.holdings(name, *shares.columns).dropna()
-    periods, owners = ends.searchsorted(held["date"], "right"), pd.Index(held["strategy"])
-    cells, keys = pd.factorize(held["asset"].factorize()[0] * len(ends) + periods)
-    columns, weights = shares.columns.get_indexer(owners), held["weight"].to_numpy()
+    shares, held = shares.fillna(0.0), result.holdings(name, *shares.columns)
+    (periods, weights, _), known = _earned(held, ends), held["return"].notna().to_numpy()
+    cells, keys = pd.factorize(held["asset"].factorize()[0][known] * len(ends) + periods)
+    owners, names = held["strategy"].factorize()
+    columns = shares.columns.get_indexer(names)[owners[known]]
     own = np.bincount(cells, weights * (columns < 0))
     padded = np.column_stack([shares, np.zeros(len(ends))])
     mix = np.bincount(cells, weights * padded[periods, columns])

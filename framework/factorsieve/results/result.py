@@ -99,7 +99,8 @@ class Result(Tables):
         names = [name for name in excess.columns if name != baseline]
         names = names if strategies is None else list(strategies)
         if "benchmark" in self.market:
-            excess["benchmark"] = self.market["benchmark"] - self.market["risk_free"]
+            index = self.market["benchmark"] - self.market["risk_free"]
+            excess = pd.concat([excess, index.rename("benchmark")], axis=1)
         for name in [*names, *([] if baseline is None else [baseline])]:
             if name not in excess:
                 raise InputError(f"The result has no {name!r}. {suggest(name, excess.columns)}")

@@ -113,14 +113,15 @@ class Tables:
 
         They are those of the strategies named, or of all.
         """
-        positions, drift = (
-            each[each["strategy"].isin(list(map(self._known, names)))] if names else each
-            for each in (self.positions, self.drift)
-        )
-        if drift.empty:
-            return positions
-        daily = positions[~positions["strategy"].isin(drift["strategy"].unique())]
-        return pd.concat([daily, drift], ignore_index=True)
+        if names:
+            drifts = {name: self._rows("drift", name) for name in names}
+            return pd.concat(
+                own if len(own) else self._rows("positions", name) for name, own in drifts.items()
+            )
+        if self.drift.empty:
+            return self.positions
+        daily = self.positions[~self.positions["strategy"].isin(self.drift["strategy"].unique())]
+        return pd.concat([daily, self.drift], ignore_index=True)
 
     def _known(self, name: str) -> str:
         if name not in self.returns:
@@ -129,4 +130,7 @@ class Tables:
 
     def _rows(self, field: str, name: str) -> pd.DataFrame:
         table: pd.DataFrame = getattr(self, field)
-        return table[table["strategy"] == self._known(name)]
+        rows = np.flatnonzero(table["strategy"] == self._known(name))
+        # A strategy's rows mostly lie together, and a slice saves copying them.
+        together = len(rows) and rows[-1] - rows[0] < len(rows)
+        return table.iloc[slice(rows[0], rows[-1] + 1) if together else rows]

@@ -44,7 +44,7 @@ class Repetition(NamedTuple):
 def is_grid(result: Result) -> bool:
     """Whether it has so many strategies, or such alike ones, that its best is a selection."""
     names = result.returns.columns
-    return len(names) > 6 or sum(base_name(name) != name for name in names) > 1
+    return len(names) > 8 or sum(base_name(name) != name for name in names) > 1
 
 
 def base_name(name: str) -> str:

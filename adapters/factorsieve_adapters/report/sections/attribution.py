@@ -6,17 +6,20 @@ from functools import partial
 import pandas as pd
 
 from factorsieve import Result
-from factorsieve.results import contributions
+from factorsieve.results import Source, contributions
 from factorsieve_adapters.report.figures.of_holdings import attribution_of
 from factorsieve_adapters.report.layout import Rows, Section, Table
 from factorsieve_adapters.report.subject import Subject
 
 _COLUMNS = {"return": ("return", "+.2%"), "risk": ("risk", ".2%")}
+_SOURCES: tuple[Source, ...] = ("factor", "sector")
 _MOST_PARTS = 12
 
 
 def sections(subject: Subject) -> Iterator[Section]:
     """For each strategy: by leg and kind of cost, and by any factors and sectors."""
+    known = set(subject.result.attributions["by"].unique())
+    sources = [by for by in _SOURCES if by in known]
     yield Section(
         "Where return and risk came from",
         "Each table splits the yearly net return and the volatility, and its parts add up to the "
@@ -24,14 +27,15 @@ def sections(subject: Subject) -> Iterator[Section]:
         "over the risk-free rate, and in the sector that they had at the time. “Specific” is what "
         "the strategy's own factors leave. Latent factors change at each refit, so one name is not "
         "one portfolio throughout.",
-        subject.folds(partial(_rows, subject.result)),
+        subject.folds(partial(_rows, subject.result, sources)),
     )
 
 
-def _rows(result: Result, name: str) -> Rows:
+def _rows(result: Result, sources: list[Source], name: str) -> Rows:
     legs = result.attribution(name, "leg")
     others, tables = legs.columns.difference(["long", "short"]), []
-    for by, parts in {by: result.attribution(name, by) for by in ("factor", "sector")}.items():
+    for by in sources:
+        parts = result.attribution(name, by)
         if len(parts.columns.difference([*others, "specific", "unclassified"])):
             tables.append(_table(result, by, parts, others))
     if legs.empty:

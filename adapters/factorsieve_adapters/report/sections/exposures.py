@@ -26,8 +26,9 @@ _COLUMNS = {
 def sections(subject: Subject) -> Iterator[Section]:
     """Net, gross, beta and frozen wealth of all; sectors and characteristics of each."""
     result, names = subject.result, subject.names
-    rows = result.exposures[result.exposures["strategy"].isin(names)]
-    known = {by: list(own["strategy"].unique()) for by, own in rows.groupby("by")}
+    kinds = result.exposures[["by", "strategy"]].drop_duplicates()
+    kinds = kinds[kinds["strategy"].isin(names)]
+    known = {by: list(own["strategy"]) for by, own in kinds.groupby("by")}
     books = {name: result.exposure(name) for name in names}
     for name in known.get("beta", ()):
         books[name] = books[name].join(result.exposure(name, "beta"))
