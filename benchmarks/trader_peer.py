@@ -84,12 +84,12 @@ def theirs(world, weights, solver):
     market = cvx.UserProvidedMarketData(
         world.returns.assign(cash=0.0), cash_key="cash", min_history=pd.Timedelta(0)
     )
-    trading = {"a": SPREAD, "b": 1.0, "sigma": world.volatility, "volume_hat": world.volume}
+    trading = {"a": SPREAD, "b": 1.0, "sigma": world.volatility}
     # Its fee is a yearly percentage, which it compounds.
     fee = {"short_fees": 100 * ((1 + BORROW / 12) ** 12 - 1), "periods_per_year": 12}
     sectors = pd.get_dummies(world.sector).astype(float)
     risk = cvx.FactorModelCovariance(F=world.root.T, d=world.specific)
-    costs = cvx.TransactionCost(**trading) + cvx.HoldingCost(**fee)
+    costs = cvx.TransactionCost(**trading, volume_hat=world.volume) + cvx.HoldingCost(**fee)
     policy = cvx.SinglePeriodOptimization(
         cvx.ReturnsForecast(world.means) - AVERSION / 2 * risk - costs,
         [
