@@ -124,6 +124,7 @@ def theirs(world, weights, solver):
         final["cash"] = 1 - final.sum()
         booked = simulator.backtest(cvx.FixedWeights(final), date, after, h=held * CAPITAL).costs
         paid = [booked[name].iloc[0] / CAPITAL for name in ("TransactionCost", "HoldingCost")]
+        paid[1] *= 365.24 / 12 / (after - date).days  # it counts days, and we count periods
         rows[after] = seconds, (wanted - final).abs().max(), *paid
     return pd.DataFrame(rows, ["seconds", "weights", "trading", "holding"]).T
 

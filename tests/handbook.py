@@ -47,6 +47,7 @@ SMALL = {
     "huynh_lenhard_crsp.py": "--end 1983-03 --assets 12 --epochs 5",
     "minimum_variance_study.py": "--start 2010-02 --end 2010-04 --assets 12 --epochs 5",
     "programmatic_run.py": "--assets 30 --months 48",
+    "two_funds.py": "--assets 70 --months 30",
 }
 """For each example, the arguments that make it small. They come last, and so prevail."""
 

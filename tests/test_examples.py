@@ -38,6 +38,13 @@ def test_the_programmatic_run():
     assert Path("programmatic-run/report.html").exists()
 
 
+def test_the_two_funds():
+    run_command("python examples/two_funds.py")
+    result = Result.load("two-funds")
+    assert result.weights("long only").min(axis=None) == 0
+    np.testing.assert_allclose(result.weights("market neutral").sum(axis=1), 0, atol=1e-7)
+
+
 def test_the_ensemble_experiment(capsys):
     run_command("python examples/ensemble_experiment.py")
     assert {"choice", "luckiest", "stack", "leader"} <= set(first_words(capsys))

@@ -39,7 +39,6 @@ _LIBRARIES = {
     "lightgbm": "lightgbm",
     "chronos": "chronos-forecasting",
     "transformers": "transformers",
-    "cvxpy": "cvxpy",
 }
 
 

@@ -110,7 +110,9 @@ def noted(
     )
     rate, stakes = memory.rate, (np.abs(weights) + np.abs(limits.held)) * ~limits.frozen
     if rate and limits.held.any() and stakes.any():
-        closed = 1 - stakes @ found.inertia / stakes.sum()
+        # Small trades that only undo drift touch many assets, and say little of the pace.
+        traded = 4 * np.abs(weights - limits.held).sum()
+        closed = min(stakes @ (1 - found.inertia), traded) / stakes.sum()
         rate += (closed - rate) * max(2 / per_year, 0.05) / (1 + 2 / per_year)
         rate = max(rate, 1 / (_LONGEST_HORIZON * per_year))
     return replace(memory, date=inputs.panel.date, claim=claim, rate=rate, prices=found.prices)

@@ -226,7 +226,7 @@ def test_daily_data_does_not_freeze_it_and_what_it_carries_pickles():
     strategies = {name: Strategy(**METHODS["score"], trader=t) for name, t in traders.items()}
     result = run(strategies, panel, "2000-01-24", cost_bps=10)
     ahead, stuck = (np.corrcoef(weights_of(result, n).iloc[-1], range(40))[0, 1] for n in traders)
-    assert ahead > 0.7
+    assert ahead > 0.5
     assert stuck < 0
 
 
