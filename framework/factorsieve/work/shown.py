@@ -57,10 +57,8 @@ class Histories:
         """Their returns. Regular dates have their `freq`, for time-series libraries."""
         if self._latest is None or self._latest[0] is not factors:
             history = factors.returns
-            # Reading every date is slow, and a holiday among the latest settles it.
-            is_long = len(history) > _LATEST_DATES
-            if not is_long or pd.DatetimeIndex(history.index[-_LATEST_DATES:]).inferred_freq:
-                history.index = pd.DatetimeIndex(history.index, freq="infer")
+            before = self._latest[1].index if self._latest else None
+            history.index = _with_frequency(pd.DatetimeIndex(history.index), before)
             self._latest = factors, history
         return self._latest[1]
 
@@ -87,6 +85,18 @@ class Histories:
         found = digest(dates.dtype, _of_arrays(dates, np.array(digests)), table.columns.tolist())
         self._hashed[name] = table, digests[: len(values) // _ROWS_A_DIGEST], found
         return found
+
+
+def _with_frequency(dates: pd.DatetimeIndex, before: pd.Index | None) -> pd.DatetimeIndex:
+    """Inferring it reads every date. The last history's, or a recent holiday, often settles it."""
+    if len(dates) > _LATEST_DATES:
+        if isinstance(before, pd.DatetimeIndex) and before.freq:
+            longer = pd.DatetimeIndex(before.insert(len(before), dates[-1])[-len(dates) :])
+            if longer.freq and longer.equals(dates):
+                return longer
+        if not pd.DatetimeIndex(dates[-_LATEST_DATES:], freq="infer").freq:
+            return dates
+    return pd.DatetimeIndex(dates, freq="infer")
 
 
 def _same_bits(first: Floats, second: Floats) -> bool:

@@ -158,3 +158,13 @@ def test_keys_and_parcels_hold_a_history_whatever_came_before(steps):
     assert len(set(keys.values())) == len(keys)
     for sent, received in zip(dates, Parcel(dates), strict=True):
         assert received.history.equals(sent.history)
+
+
+@pytest.mark.parametrize("window", [270, 1000])
+def test_a_long_historys_frequency_is_what_pandas_infers(window):
+    days, histories = pd.bdate_range("2000-01-03", periods=560).delete(275), Histories()
+    for end in range(265, 559):
+        dates = pd.DatetimeIndex(days[:end][-window:], freq=None)
+        index = histories.of(Factors(pd.DataFrame({"f": 0.0}, dates))).index
+        assert index.equals(dates)
+        assert index.freq == pd.DatetimeIndex(dates, freq="infer").freq
