@@ -1,6 +1,6 @@
 """How often `judge` is fooled by noise and finds what is real, and whether tuning follows a change.
 
-python benchmarks/choosing.py [noise] [real] [walk] [--seeds 200]
+python benchmarks/choosing.py [noise] [real] [walk] [--seeds 300]
 """
 
 import argparse
@@ -50,7 +50,7 @@ def noise(seeds):
 
 def real(seeds):
     for sharpe in (1.0, 1.5, 2.0):
-        found = list(judged(seeds // 5, sharpe))
+        found = list(judged(seeds // 10, sharpe))
         print(
             f"one real Sharpe ratio of {sharpe}, {len(found)} seeds: "
             f"discovered {np.mean(['s0' in j.discoveries for j in found]):.0%}, "
@@ -108,7 +108,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (noise, real, walk)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--seeds", type=int, default=200)
+    parser.add_argument("--seeds", type=int, default=300)
     parser.add_argument("--folder", help="only tune, keeping the study here")
     options = parser.parse_args()
     if options.folder:

@@ -24,5 +24,7 @@ def run_demo(say: Callable[[str], None], observers: Iterable[object] = ()) -> Re
     for note in notes:
         say(note)
     strategies = recommended(CAE(factors=10, experts=8), chronos)
-    result = backtest(panel, strategies, start="2007-01", sell_on_exit=True, observers=observers)
+    result = backtest(
+        panel, strategies, start="2007-01", sell_on_exit=True, controls=19, observers=observers
+    )
     return replace(result, data=result.data | {"notes": notes})

@@ -129,11 +129,14 @@ def points(title: str, table: pd.DataFrame, groups: "pd.Series[str]") -> Figure:
         {"series": group, "x": x, "y": y, "tip": f"{name}: {across} {x}, {up} {y}"}
         for name, group, x, y in zip(table.index, groups, xs, _short(table.iloc[:, 1]), strict=True)
     ]
-    text = {"field": "x", "type": "nominal", "title": str(across), "axis": {"labelAngle": 0}}
+    text: _Spec = {"field": "x", "type": "nominal", "title": str(across), "axis": {"labelAngle": 0}}
     x, y = (
         _scaled("x", "", across, zero=False) if numeric else text,
         _scaled("y", "", up, zero=False),
     )
+    for each in (x, y) if numeric else (y,):
+        each["axis"]["format"] = ",~f"
+    rows.sort(key=lambda row: list(legend).index(row["series"]))
     encoding = {"x": x, "y": y, "color": _colour(legend), "tooltip": _TIP}
     spec = _spec(rows, _HEIGHT, mark={"type": "circle", "size": 55}, encoding=encoding)
     return Figure(title, table, spec, legend)

@@ -135,8 +135,8 @@ class _Tuner:
         terms, chosen = json.loads(json.dumps([terms, chosen]))
         title = f"until {end}" if search.walks_forward else ""
         study = Study(self.folder, terms, search.objectives, early.seed, chosen, title)
-        if executor and study.wants_more(search.trials):
-            # So that the first trials do not each make the same fits.
+        if (executor or len(untuned) > 1) and study.wants_more(search.trials):
+            # So that trials do not each make the same fits, nor walk the members that they keep.
             backtest(seen, untuned, **dict(early), cache=self.cache, executor=executor)
         source = shared(executor, seen) if executor else lambda: seen
         run = Trials(source, early, self.target, search.objectives, stage.scored[0], self.cache)

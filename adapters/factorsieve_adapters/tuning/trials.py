@@ -10,7 +10,7 @@ import pandas as pd
 
 from factorsieve import Cache, InputError, Panel, Result
 from factorsieve.contracts import hooks
-from factorsieve.engine import Backtest, Plan, Strategies, collect
+from factorsieve.engine import Backtest, Plan, Strategies, collect, replay_cached
 from factorsieve_adapters.tuning.objectives import Objective, score, sign
 
 CHECKPOINTS = (0.5, 0.75)
@@ -56,6 +56,8 @@ class Trials:
 
     def _run(self, strategies: Strategies, bars: Mapping[int, float]) -> Outcome:
         plan = Plan(self.panel(), strategies, self.settings, hooks([]), self.cache)
+        if "pinball" not in self.objectives:
+            replay_cached(plan)
         scored = range(int(plan.market.dates.searchsorted(self.scored_from)) - 1, plan.times.stop)
         shares = CHECKPOINTS if len(self.objectives) == 1 else ()
         stops = [scored[int(share * (len(scored) - 1))] for share in shares]

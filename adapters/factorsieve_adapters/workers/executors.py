@@ -53,6 +53,7 @@ class LocalWorkers(_Workers):
         )
         self._folder = scratch_folder()
         super().__init__(self._pool, count)
+        self._pool.submit(int)  # starts them all, so that they load while the caller prepares
 
     def _send(self, panel: Panel) -> Callable[[], Panel]:
         """Through files that every worker maps, so that its arrays are in memory only once."""

@@ -4,6 +4,14 @@ from factorsieve.engine.backtest_settings import Backtest
 from factorsieve.engine.plan import Plan, Strategies
 from factorsieve.engine.result_tables import collect
 from factorsieve.engine.strategy import BENCHMARK
-from factorsieve.engine.transcripts import is_self_contained
+from factorsieve.engine.transcripts import is_self_contained, replay_cached
 
-__all__ = ["BENCHMARK", "Backtest", "Plan", "Strategies", "collect", "is_self_contained"]
+__all__ = [
+    "BENCHMARK",
+    "Backtest",
+    "Plan",
+    "Strategies",
+    "collect",
+    "is_self_contained",
+    "replay_cached",
+]

@@ -115,10 +115,8 @@ def _walk(plan: Plan, executor: Executor | None) -> tuple[dict[str, Transcript],
     """Every run comes from the cache, from a worker, or from this walk, which plays the others."""
     # A cluster's libraries and hardware are not those that the keys describe.
     cache = None if getattr(executor, "is_remote", False) else plan.cache
-    keys, known = Keys(plan, plan.runs if cache else ()), dict[str, Transcript]()
-    for name in plan.runs:
-        if cache and (key := keys.of(name)) and (transcript := cache.get(key)):
-            known[name] = transcript
+    keys = Keys(plan, plan.runs if cache else ())
+    known = keys.cached(cache) if cache else {}
 
     def keep(transcripts: Mapping[str, Transcript]) -> None:
         for name, transcript in () if has_foreign_work(plan) else transcripts.items():

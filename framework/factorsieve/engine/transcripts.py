@@ -15,6 +15,7 @@ from factorsieve.engine.loop import Run, StrategyRun
 from factorsieve.engine.plan import Plan
 from factorsieve.engine.trading import Desk
 from factorsieve.repairs import Repair
+from factorsieve.work.cache import Cache
 from factorsieve.work.feeds import Feed
 from factorsieve.work.keys import Identity, digest
 
@@ -87,6 +88,12 @@ def replay(plan: Plan, transcripts: Mapping[str, Transcript]) -> None:
     for feed in plan.feeds.values():
         feed.forecast_feeds = [each for each in feed.forecast_feeds if each in needed]
     plan.idle_feeds = {feed for feed in plan.feeds.values() if feed not in needed}
+
+
+def replay_cached(plan: Plan) -> None:
+    """Replay the members that the cache has, for a caller who needs only brief results."""
+    if plan.cache and (members := {m for mix in plan.ensemble_runs.values() for m in mix.runs}):
+        replay(plan, Keys(plan, members).cached(plan.cache))
 
 
 def restore(plan: Plan, transcripts: Mapping[str, Transcript]) -> None:
@@ -185,6 +192,11 @@ class Keys:
         """None if it has none, or if a file that it reads has changed since it was made."""
         holds = name in self._keys and self._identities[name].still_holds()
         return self._keys[name] if holds else None
+
+    def cached(self, cache: Cache) -> dict[str, Transcript]:
+        """The transcripts that the cache has under these keys."""
+        found = {name: cache.get(key) for name, key in self._keys.items()}
+        return {name: transcript for name, transcript in found.items() if transcript}
 
     def _parts(self, plan: Plan, name: str, run: Run) -> object:
         if not is_self_contained([plan.strategies[name], run.desk.traders, plan.tariff.model]):

@@ -18,7 +18,7 @@ from factorsieve.results.significance import SHORTEST, deflated_sharpe
 from factorsieve.results.variants import SEED, Repetition, base_name, effects, grouped
 
 LEVEL = 0.05
-"""Of every test here."""
+"""Of every test here. The one-sided test for a discovery has half, as an end of a 95% interval."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,12 +90,12 @@ class Judgement:
     def _discovery(self) -> list[str]:
         if np.isnan(self.p_value):
             return []
-        found, test = self.discoveries, f"allowing for the number tried (p = {self.p_value:.3f})"
+        found, test = self.discoveries, f"allowing for the number tried (p = {self.p_value:.3f}"
         if found:
             subject = f"{len(found)} of them are" if len(found) > 1 else f"{found[0]} is"
-            said = f"{subject} clearly above zero, {test}"
+            said = f"{subject} clearly above zero, {test})"
         else:
-            said = f"There is no discovery: none is clearly above zero, {test}"
+            said = f"There is no discovery: none is clearly above zero, {test} > {LEVEL / 2})"
         short = ", short of the 0.95 that this stricter test asks" * (self.deflated_sharpe < 0.95)
         deflated = f"The best one's deflated Sharpe ratio is {self.deflated_sharpe:.2f}{short}."
         return [f"{said}.", deflated]
@@ -214,16 +214,14 @@ def _judged(
     yearly = pd.Series(scores * np.sqrt(periods_per_year))
     each = -np.square(excess - excess.mean(axis=0)) if low_risk else scaled
     gains = pd.DataFrame({name: each[:, places].mean(axis=1) for name, places in groups.items()})
-    rows = [
-        (len(places), *yearly[places].agg(["mean", "min", "max"]), turnover[places].mean())
-        for places in groups.values()
-    ]
-    table = pd.DataFrame(rows, gains.columns, ["seeds", "score", "low", "high", "turnover"])
+    group_of = pd.Series({place: name for name, places in groups.items() for place in places})
+    table = yearly.groupby(group_of).agg(seeds="size", score="mean", low="min", high="max")
+    table = table.assign(turnover=pd.Series(turnover).groupby(group_of).mean()).loc[gains.columns]
     ties = confidence_set(-gains)
     table = table.assign(tied=~(ties <= LEVEL), p_value=ties, discovery=False)
     p_value = deflated = np.nan
     if not low_risk and len(gains) >= SHORTEST and table["score"].notna().any():
-        p_value, table["discovery"] = superior(gains.to_numpy(), LEVEL)
+        p_value, table["discovery"] = superior(gains.to_numpy(), LEVEL / 2)
         ratios = (gains.mean() / gains.std().where(lambda spread: spread > 1e-9)).to_numpy()
         deflated = deflated_sharpe(gains[table["score"].idxmax()].to_numpy(), ratios)
     return Judgement(

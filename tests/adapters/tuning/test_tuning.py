@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 from factorsieve import Ensemble, InputError, Result, Strategy
+from factorsieve.engine.trading import Desk
 from factorsieve.results.significance import deflated_sharpe
 from factorsieve_adapters import LocalWorkers, read_experiment, tune
 from factorsieve_adapters.cli import main
@@ -212,3 +213,23 @@ def test_a_study_is_not_resumed_on_other_terms(tmp_path, change, message):
     search(folder=tmp_path, trials=1)
     with pytest.raises(InputError, match=message):
         search(folder=tmp_path, **change)
+
+
+def test_members_that_no_trial_changes_are_walked_once(monkeypatch):
+    strategies = {
+        "a": Strategy(allocator="equal_weight"),
+        "b": Strategy(allocator="min_variance", generator="pca", refit_every=99),
+        "mix": Ensemble(members=["a", "b"], combiner="exponential"),
+    }
+    traded, wanted = [], Desk.wanted
+
+    def counted(desk, t, order):
+        traded.append((desk.caller.strategies[0], t))
+        return wanted(desk, t, order)
+
+    monkeypatch.setattr(Desk, "wanted", counted)
+    found = search(None, strategies, {"mix.combiner.rate": {"low": 0.1, "high": 9.0}}, prune=False)
+    first = traded[0][1]
+    assert (traded.count(("b", first)), traded.count(("mix", first))) == (2, 6)
+    tuned = found.result.summary(end="2003-01").loc["mix", "sharpe"]
+    assert found.trials["value"].max() == tuned
