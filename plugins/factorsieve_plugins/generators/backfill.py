@@ -4,7 +4,7 @@ import numpy as np
 
 from factorsieve import Bools, Floats
 
-_ROWS = 250  # the latest periods of a series that are regressed on the others
+_ROWS = 180  # the latest periods of a series that are regressed on the others
 _FREE_INTERCEPT = 1e4  # its prior variance, so large that it is not shrunk
 
 
@@ -16,33 +16,32 @@ def backfilled(returns: Floats, prior_periods: float) -> Floats:
     n/(n + `prior_periods`), since n periods must not pass for a long record.
     """
     filled, known = returns.copy(), np.isfinite(returns)
-    counts = known.sum(axis=0)
-    done = counts == len(returns)
-    for column in np.argsort(-counts, kind="stable")[done.sum() :]:
-        seen = known[:, column]
-        implied, residuals = _regression(filled[:, done], returns[:, column], seen)
-        premium = np.mean(returns[seen, column] - implied[seen])
-        share = counts[column] / (counts[column] + prior_periods)
-        # Back and forth through the residuals, so that neighbours stay neighbours.
-        noise = np.resize(np.append(residuals, residuals[::-1]), (~seen).sum())[::-1]
-        filled[~seen, column] = implied[~seen] + share * premium + noise
-        done[column] = True
+    counts, scaled = known.sum(axis=0), np.empty(returns.shape)
+    for done, column in enumerate(np.argsort(-counts, kind="stable")):
+        series, seen = filled[:, column], known[:, column]
+        if not seen.all():
+            implied, residuals = _regression(scaled[:, :done], series, seen)
+            premium = np.mean(series[seen] - implied[seen])
+            share = counts[column] / (counts[column] + prior_periods)
+            # Back and forth through the residuals, so that neighbours stay neighbours.
+            noise = np.resize(np.append(residuals, residuals[::-1]), (~seen).sum())[::-1]
+            series[~seen] = implied[~seen] + share * premium + noise
+        scaled[:, done] = series / series.std() if series.std() > 1e-12 else 0
     return filled
 
 
 def _regression(others: Floats, series: Floats, seen: Bools) -> tuple[Floats, Floats]:
     """What `others` imply on every date, by ridge; and residuals with the variance that is left."""
+    from scipy.linalg.lapack import dtrtri
+
     rows = np.flatnonzero(seen)[-_ROWS:]
-    x, y = others[rows] - others[rows].mean(axis=0), series[rows] - series[rows].mean()
-    scales = others.std(axis=0)
-    scales = np.where(scales > 1e-12, scales, np.inf)
-    x /= scales
+    x, y = others[rows], series[rows] - series[rows].mean()
+    x -= x.mean(axis=0)
     # The penalty is that of a prior under which the others explain two thirds of the variance.
-    penalty = max(1, x.shape[1]) / 2
-    inverse = np.linalg.inv(x @ x.T + _FREE_INTERCEPT + penalty * np.eye(len(rows)))
-    dual = inverse @ y
-    left_out = dual / np.diag(inverse)
+    kernel = x @ x.T + _FREE_INTERCEPT + max(1, x.shape[1]) / 2 * np.eye(len(rows))
+    root = dtrtri(np.linalg.cholesky(kernel), lower=1)[0]
+    dual = root @ y @ root
+    left_out = dual / np.einsum("ij,ij->j", root, root)
     left_out -= left_out.mean()
     unexplained = max(y.var() - np.var(y - left_out), 0)
-    residuals = left_out * np.sqrt(unexplained / (left_out.var() or 1))
-    return others @ (dual @ x / scales), residuals
+    return others @ (dual @ x), left_out * np.sqrt(unexplained / (left_out.var() or 1))
