@@ -166,6 +166,7 @@ def recommended(generator: Any = None, chronos: Any = "chronos") -> dict[str, St
         "window": "expanding",
         "refit_every": 1,
     }
-    # A few years of returns say too little about the members to improve on equal shares.
-    mix: dict[str, Any] = {"members": tuple(members), "combiner": "equal_weight"}
+    # The signals alone must earn their share. The others are too alike for a record to tell apart.
+    combiner = "exponential" if generator is None else "equal_weight"
+    mix: dict[str, Any] = {"members": tuple(members), "combiner": combiner}
     return {**members, "ensemble": Ensemble(**mix), "control": Strategy(**control)}

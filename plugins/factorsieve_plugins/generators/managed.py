@@ -83,7 +83,7 @@ class OnManagedPortfolios(Generator):
             raise InputError(
                 "it needs characteristics, and the data has only returns. Read a long table "
                 "with characteristics, set derive = true in [data] or read_panel to make some "
-                "from past returns, or use a generator such as 'pca'."
+                "from past returns, or use a generator such as 'pca' or 'series'."
             )
         if len(panel.periods) < self.min_periods:
             raise InputError(
