@@ -10,10 +10,13 @@ QUICK := tests/test_format1.py tests/adapters/reading/test_files.py tests/framew
 	"tests/framework/checks/test_conformance.py::test_every_built_in_passes[forecaster/quantile_boost]" \
 	-k "not in_any_form"
 
-.PHONY: demo test test-gluonts test-lowest test-installs test-gpu lint clean
+.PHONY: demo docs test test-gluonts test-lowest test-installs test-gpu lint clean
 
 demo: $(VENV)/.installed
 	$(BIN)/factorsieve demo --out factorsieve-demo
+
+docs: $(VENV)/.installed-dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 test: $(VENV)/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2
@@ -43,7 +46,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 clean:
-	rm -rf $(VENV) dist
+	rm -rf $(VENV) dist site
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -57,7 +60,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 
 # skfolio asks for cvxpy-base, whose files would overwrite those of cvxpy.
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --editable '.[dev,docs]'
 	$(INSTALL) --no-deps skfolio
 	touch $@
 

@@ -12,6 +12,7 @@ from importlib.metadata import EntryPoint
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 from unittest import mock
 
 import numpy as np
@@ -170,6 +171,7 @@ def enter_workplace(folder, monkeypatch):
     """Move to a folder with the made-up files and the examples, and need no download."""
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))  # as in a notebook
     for name, content in _made_up_files().items():
         Path(name).write_bytes(content)
     Path("examples").symlink_to(EXAMPLES)
@@ -258,7 +260,7 @@ def run_page(page):
     Beyond the README, Python may take a `panel` and the `result` of study.toml for granted.
     Blocks that need GluonTS run where it is installed, which `make test-gluonts` sees to.
     """
-    names, count = {"__name__": "__main__"}, 0
+    names, count = vars(sys.modules["__main__"]), 0
     givens = {
         "panel": lambda: read_panel(**tomllib.loads(STUDY)["data"]),
         "result": lambda: read_experiment("study.toml").run(cache="cache"),

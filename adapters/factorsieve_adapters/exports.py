@@ -11,6 +11,8 @@ import pandas as pd
 from factorsieve import InputError, Result, suggest
 from factorsieve_adapters.wrapping import require
 
+__all__ = ["QuantStatsInput", "to_quantstats", "to_skfolio"]
+
 CASH = "(cash)"
 """The asset that holds, in skfolio, whatever is not invested."""
 # In these quantstats functions `periods` is a window or a count, and not the periods per year.

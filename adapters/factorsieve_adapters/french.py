@@ -11,7 +11,10 @@ from platformdirs import user_cache_path
 
 from factorsieve import InputError
 
+__all__ = ["LIBRARY", "download_french"]
+
 LIBRARY = "https://mba.tuck.dartmouth.edu/pages/faculty/ken.french/ftp"
+"""The address of the library's files."""
 
 
 def download_french(

@@ -21,6 +21,8 @@ from factorsieve_adapters.scratch import scratch_folder
 from factorsieve_adapters.wrapping import Wrapper, require
 from factorsieve_plugins import DECILES, Levels, Scaling, values_of
 
+__all__ = ["GluonTS", "as_gluonts_predictor"]
+
 # GluonTS draws from the process's global generators, so threads take turns.
 _GLOBAL_STATE = threading.RLock()
 

@@ -20,6 +20,8 @@ from factorsieve_plugins import (
     usable_window,
 )
 
+__all__ = ["SklearnCovariance", "SklearnGenerator"]
+
 _DROPPED = "a factor was dropped, as the returns have too few dimensions"
 
 

@@ -6,8 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
+"""A NumPy array of floats."""
 Ints = NDArray[np.integer[Any]]
+"""A NumPy array of integers."""
 Bools = NDArray[np.bool_]
+"""A NumPy array of booleans."""
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 

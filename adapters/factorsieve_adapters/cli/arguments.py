@@ -100,7 +100,7 @@ def _parser() -> argparse.ArgumentParser:
         required=True,
         help="as NAME or DIR/NAME; a grid's base name gives all its variants",
     )
-    option("--combiner", default="tangency", metavar="NAME")
+    option("--combiner", default="tangency", metavar="NAME", help="sets their shares (tangency)")
     option("--cost-bps", type=float, metavar="BP", help="by default, that of the results")
 
     option = command(judging.judge)
@@ -108,11 +108,13 @@ def _parser() -> argparse.ArgumentParser:
     option("--strategies", nargs="+", metavar="NAME", help="names or grids; by default, all")
     option("--baseline", metavar="NAME", help="judge returns over this strategy, or 'benchmark'")
 
-    command(commands.cache, _cache)("action", nargs="?", choices=["show", "clear"], default="show")
+    command(commands.cache, _cache)(
+        "action", nargs="?", choices=["show", "clear"], default="show", help="by default, show"
+    )
     command(commands.plugins)("name", nargs="?", metavar="NAME", help="a name, or KIND/NAME")
     option = command(commands.new_plugin)
-    option("name", metavar="NAME")
-    option("--kind", choices=KINDS, required=True)
+    option("name", metavar="NAME", help="the name to register, and the new folder")
+    option("--kind", choices=KINDS, required=True, metavar="KIND", help=", ".join(KINDS))
     option = command(commands.check)
     option("name", metavar="NAME", help="a name, KIND/NAME or module:Class")
     option("--set", action="append", default=[], metavar="KEY=VALUE", help="set a parameter")

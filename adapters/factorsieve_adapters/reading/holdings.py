@@ -20,6 +20,7 @@ Unit = Literal["shares", "weight"]
 GivenHoldings: TypeAlias = (
     "str | PathLike[str] | Mapping[str, float] | pd.Series[float] | pd.DataFrame | Holdings"
 )
+"""Holdings in any form that `read_holdings` takes."""
 _HEADINGS: dict[Unit, str] = {
     "shares": r"shares|quantity|qty|units",
     "weight": r"(?:% ?)?weights?(?: ?(?:%|\(%\)|pct|percent))?",

@@ -15,7 +15,9 @@ from factorsieve_adapters.report.subject import Subject
 from factorsieve_adapters.report.trading import next_trades
 from factorsieve_adapters.report.wording import labels
 
-REPORT_FILES = PAGE_FILE, TRADES_FILE = ("report.html", "trades.csv")
+PAGE_FILE, TRADES_FILE = "report.html", "trades.csv"
+REPORT_FILES = (PAGE_FILE, TRADES_FILE)
+"""The files of a report."""
 
 
 def write_report(

@@ -12,6 +12,7 @@ from factorsieve.data.cross_section import CrossSection
 from factorsieve.errors import PluginError
 
 Part = Literal["portfolios", "loadings", "residuals"]
+"""The name of an optional part of `Factors`, which a generator may provide."""
 _Lazy = pd.DataFrame | Callable[[], pd.DataFrame] | None
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 hookspec = pluggy.HookspecMarker("factorsieve")
 hookimpl = pluggy.HookimplMarker("factorsieve")
+"""The decorator that marks a function as a plugin's answer to the hook of the same name."""
 
 KINDS = (
     "generator",
@@ -27,6 +28,7 @@ KINDS = (
     "cost_model",
     "combiner",
 )
+"""The kinds of plugin. Each has a hook called `factorsieve_<kind>s`."""
 Offer = Mapping[str, type | str] | None
 
 

@@ -18,6 +18,7 @@ from factorsieve.contracts.trading import Inputs, TradingInputs
 from factorsieve.data.panel import Panel
 
 Need = Part | Literal["factors", "forecast"]
+"""The name of an input that a component may list in its `needs`."""
 
 
 class Model(Protocol):

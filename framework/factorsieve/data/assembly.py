@@ -16,6 +16,7 @@ from factorsieve.errors import InputError, suggest
 from factorsieve.repairs import Repair, collected_repairs
 
 Kind = Literal["returns", "forward_returns", "prices"]
+"""What a table's values are."""
 
 
 def assemble_panel(

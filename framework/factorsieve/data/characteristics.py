@@ -22,6 +22,7 @@ class Repeated(NamedTuple):
 
 
 Columns = Mapping[str, NDArray[Any]]
+"""The characteristics that `assemble_panel` takes, by name."""
 
 
 @dataclass(frozen=True)

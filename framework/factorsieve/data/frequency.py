@@ -11,6 +11,7 @@ from factorsieve.arrays import Floats, Ints
 from factorsieve.errors import InputError
 
 FrequencyName = Literal["daily", "weekly", "monthly", "quarterly", "yearly"]
+"""The name of a frequency."""
 When = str | int | datetime.date | pd.Period
 """A year, month or day: `2010`, `"2010-02"`, `"2010-02-15"` or a date."""
 
@@ -83,6 +84,7 @@ FREQUENCIES: dict[FrequencyName, Frequency] = {
     "quarterly": Frequency("quarterly", "Q", 4),
     "yearly": Frequency("yearly", "Y", 1),
 }
+"""Each frequency by its name."""
 _DAYS: dict[FrequencyName, tuple[int, int]] = {
     "daily": (1, 4),
     "weekly": (5, 9),

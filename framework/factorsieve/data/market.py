@@ -18,6 +18,7 @@ from factorsieve.errors import InputError, suggest
 from factorsieve.repairs import Repair
 
 BENCHMARK_ASSET = "<benchmark>"
+"""The label under which an ensemble holds the benchmark among its assets."""
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ from factorsieve.work.feeds import FactorFeed
 from factorsieve.work.threads import one_blas_thread
 
 Strategies = Mapping[str, Strategy | Ensemble]
+"""Strategies and ensembles by name."""
 
 
 class Plan:

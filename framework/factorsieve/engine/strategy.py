@@ -16,6 +16,7 @@ from factorsieve.errors import InputError, suggest
 from factorsieve.settings import Settings
 
 BENCHMARK = "benchmark"
+"""The name by which an ensemble makes the panel's benchmark a member."""
 Window = PositiveInt | Literal["expanding"]
 
 DEFAULTS: dict[str, Any] = {
@@ -45,19 +46,30 @@ class Strategy(Settings):
     """
 
     allocator: Allocator = _default("allocator")
+    """Builds the target portfolio."""
     generator: Generator | None = Field(default_factory=_default_generator, validate_default=True)
+    """Finds the factors. By default `cae`, or `pca` on data without characteristics, or none if
+    the allocator needs no factors."""
     forecaster: Forecaster = _default("forecaster")
+    """Predicts each factor's next return."""
     ranker: Ranker = _default("ranker")
+    """Puts the factors in order, best first."""
     selector: Selector = _default("selector")
+    """Chooses how many factors to keep."""
     trader: Trader | None = None
     """How it moves towards its target. By default, as the allocator does, within the mandate."""
     mandate: Mandate | None = None
     """Limits on its holdings, and the risk to aim for."""
     window: Window | None = None
+    """How many of the latest periods its parts see, or all of them."""
     refit_every: PositiveInt | None = None
+    """Periods between fits of the generator."""
     rebalance_every: Every | None = None
+    """The time between decisions, by name or in periods."""
     universe: Universe | None = None
+    """Which assets it considers."""
     seed: NonNegativeInt | None = None
+    """Fixes its random draws."""
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
@@ -112,6 +124,7 @@ class Ensemble(Settings):
     members: tuple[str, ...] = Field(min_length=1)
     """Names of strategies or other ensembles, and `"benchmark"` for the panel's benchmark."""
     combiner: Combiner = _default("combiner")
+    """Sets the members' shares on each date."""
     before_costs: bool = False
     """The combiner sees the members' returns before costs, as in the paper, and not after."""
     trader: Trader | None = None

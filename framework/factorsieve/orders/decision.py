@@ -14,7 +14,9 @@ import pandas as pd
 from factorsieve.errors import InputError
 from factorsieve.results.storage import FORMAT_VERSION, as_text, folder_lock, write_whole
 
-DECISION_FILES = ORDERS, LOG = ("orders.csv", "decisions.jsonl")
+ORDERS, LOG = "orders.csv", "decisions.jsonl"
+DECISION_FILES = (ORDERS, LOG)
+"""The files that `decide` writes."""
 _DIGITS = 8
 
 

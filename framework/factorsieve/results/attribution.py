@@ -12,7 +12,9 @@ from factorsieve.errors import InputError, suggest
 from factorsieve.results.tables import Tables
 
 Source = Literal["leg", "sector", "factor"]
+"""What return and risk can be attributed to."""
 Trait = Literal["leg", "sector", "beta", "characteristic"]
+"""What an exposure can be measured by."""
 UNCLASSIFIED, SPECIFIC = "unclassified", "specific"
 COSTS = {"spread": "spread cost", "impact": "impact cost", "borrow": "borrow cost"}
 _ROUNDING = 1e-12

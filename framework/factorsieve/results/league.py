@@ -27,11 +27,13 @@ COLUMNS = [
     *["p_value", "holm", "best_p_value", "among_best", "interval", "coverage"],
     *["center_r_squared", "center_p_value"],
 ]
-LEAGUE_FILES = _TABLE, _FORECASTS, _MANIFEST = (
+LEAGUE_FILES = (
     "league.csv",
     "scored_forecasts.parquet",
     "score.json",
 )
+"""The files of a saved league table."""
+_TABLE, _FORECASTS, _MANIFEST = LEAGUE_FILES
 _SIZE = 0.1
 
 

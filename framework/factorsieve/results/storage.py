@@ -16,6 +16,7 @@ from factorsieve.errors import InputError
 
 FORMAT_VERSION = 2
 MANIFEST = "run.json"
+"""The file that holds a saved result's settings and format."""
 _CSV = ("returns", "gross_returns", "turnover", "kappa", "market")
 _PARQUET = {
     "positions": "weights.parquet",
