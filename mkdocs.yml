@@ -69,6 +69,8 @@ nav:
   - Running:
       - data.md
       - experiments.md
+      - mandates.md
+      - costs.md
       - schedules.md
       - accounting.md
       - orders.md
@@ -82,6 +84,7 @@ nav:
       - covariances.md
   - Judging a result:
       - report.md
+      - choosing.md
       - evidence.md
   - Extending:
       - plugins.md
