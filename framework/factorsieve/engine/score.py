@@ -73,13 +73,13 @@ def score(
     plan = Plan(panel, _strategies(panel, forecasters, generator), kept, relay, store)
     described = describe(plan)
     relay.factorsieve_run_started(settings=described, dates=plan.market.dates[plan.decisions])
-    entrants = _entrants(plan)
+    entrants, decisions = _entrants(plan), set(plan.decisions)
     plan.runs.clear()  # so the walk only keeps time, and the workers busy
     with closing(plan.walk(executor)) as times:
         for t in times:
             for entrant in entrants.values():
                 entrant.step(t)
-            for name in plan.strategies if t in plan.decisions else ():
+            for name in plan.strategies if t in decisions else ():
                 made = {"date": plan.market.dates[t], "kappa": None, "weights": _NOTHING}
                 relay.factorsieve_decision_made(strategy=name, **made)
 
