@@ -135,6 +135,10 @@ class Market:
         """The rows of the assets listed on date t."""
         return np.arange(self.offsets[t], self.offsets[t + 1])
 
+    def date_of(self, row: int) -> int:
+        """The date of a listing."""
+        return int(np.searchsorted(self.offsets, row, "right")) - 1
+
     def characteristics_of(self, rows: Ints | slice) -> Floats | Compact:
         """Some listings' characteristics, stored as all of them are."""
         if isinstance(table := self.characteristics, Compact):

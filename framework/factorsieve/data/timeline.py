@@ -56,7 +56,8 @@ class Calendar:
         self._places = places
         self.scheduled = [times[0], *ends[(ends > times[0]) & (ends < times.stop)].tolist()]
         """The data's dates that are decisions whether or not they are the last."""
-        self.spacing = market.frequency.per_year / self.panel.frequency.per_year
+        ratio = market.frequency.per_year / self.panel.frequency.per_year
+        self.spacing = every if isinstance(every, int) else ratio
         """How many of the data's periods there are in one of `panel`."""
         self.decisions = range(*np.searchsorted(places, [times.start, times.stop]).tolist())
         """As positions in `panel`."""

@@ -50,8 +50,11 @@ class Account:
     def book(self, t: int, wanted: Positions | None) -> None:
         """Trade to `wanted` on date t, as far as the market allows, and hold for a period.
 
-        With None, nothing is traded.
+        With None, nothing is traded but what `sell_on_exit` sells.
         """
+        if wanted is None and self.exchange.sell_on_exit and self.exchange.market.earned[t]:
+            staying = self.exchange.present[t, self.holdings.codes]
+            wanted = None if staying.all() else self.holdings.where(staying)
         positions, traded = self.holdings, wanted is not None
         if wanted is not None and not self.ruined:
             self.before_last_trade, positions = self.holdings, self._allowed(t, wanted)

@@ -74,7 +74,8 @@ class _Recombination(Plan):
         events = result.calendar[result.calendar["strategy"] == name]
         decided, traded = (dates.isin(events["date"][events[k]]) for k in ("decided", "traded"))
         # It is joined on the first date, whenever it last traded.
-        decided[0], traded[0] = True, traded[0] or not self.settings.delay
+        has_begun = (events["date"][events["traded"]] <= dates[0]).any()
+        decided[0], traded[0] = True, has_begun or not self.settings.delay
         holdings = result.holdings()
         rows = holdings[(holdings["strategy"] == name) & holdings["date"].isin(dates[traded])]
         positions = dict.fromkeys(np.flatnonzero(traded).tolist(), CASH)

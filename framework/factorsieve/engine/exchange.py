@@ -137,6 +137,14 @@ class Exchange:
         returns = np.where(lost, self.missing_return, np.nan_to_num(returns))
         return Payoffs(returns, lost | unknown & is_quoted, written_off, delisted)
 
+    def growth(self, code: int, since: int, t: int) -> float:
+        """What 1 held in a stock on date `since` is worth on date t, after any write-off."""
+        market, span = self.market, slice(since + 1, t + 1)
+        growth = np.nanprod(1 + market.payoffs[span, code].clip(-1))
+        is_heard_of = self.present[min(self._write_off_starts[t], t) : t + 1, code].any()
+        is_lost = not (is_heard_of or market.delisted[span, code].any())
+        return float(growth * (1 + self.missing_return * is_lost))
+
     def has_news(self, t: int, codes: Ints) -> Bools:
         """Whether each stock has a row or a return on date t, and so is known to be alive."""
         return np.asarray(self.present[t, codes] | ~np.isnan(self.market.payoffs[t, codes]))

@@ -41,6 +41,9 @@ Strategies = Mapping[str, Strategy | Ensemble]
 class Plan:
     """An experiment that is ready to run. `runs` has members before their ensembles."""
 
+    _may_start_today = False
+    """Whether the first decision may be on the data's last date, with no return to test it on."""
+
     def __init__(
         self,
         panel: Panel,
@@ -119,7 +122,7 @@ class Plan:
             first = earned[0] + 5 * market.frequency.per_year
         else:
             first = market.frequency.between(market.dates, start, None).start
-        if first > earned[-1]:
+        if first > earned[-1] + self._may_start_today:
             wanted = f"start = {start!r}" if start else "the default start, five years in,"
             raise InputError(f"{span}, so {wanted} leaves nothing to test. Set an earlier start.")
         listed = np.flatnonzero(np.diff(market.offsets))
@@ -217,15 +220,18 @@ class Plan:
                 f"No asset passes the universe of {name!r} on {past.date:%F}, the first decision. "
                 "Loosen its rules or start later."
             )
+        unit = (
+            f" A period is the time between decisions: {calendar.spacing:.3g} of the data's dates."
+        ) * (calendar.spacing != 1)
         for part in strategy.components:
             needed = max(getattr(each, "min_periods", 0) for each in components_in(part))
             with callers[part.kind].on(past.date):
                 if timeline.window and timeline.window < needed:
-                    raise InputError(f"it needs a window of {needed}, not {timeline.window}.")
-                if len(past.dates) < needed:
+                    raise InputError(f"it needs a window of {needed}, not {timeline.window}.{unit}")
+                if (short := needed - len(past.dates)) > 0:
                     raise InputError(
                         f"too little history. It needs {needed} periods before the start and has "
-                        f"{len(past.dates)}. Move start {needed - len(past.dates)} or more later."
+                        f"{len(past.dates)}. Move start {short} or more later.{unit}"
                     )
                 _check_all(part, past)
         if timeline.window and len(past.dates) < timeline.window:

@@ -9,10 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from factorsieve.arrays import Floats
-from factorsieve.contracts.limits import aligned
 from factorsieve.contracts.registry import hooks, installed
-from factorsieve.contracts.trading import trading_costs
 from factorsieve.data.panel import Panel
 from factorsieve.engine.backtest_settings import Backtest
 from factorsieve.engine.plan import Strategies
@@ -25,14 +22,11 @@ from factorsieve.orders.decision import (
     first_revised,
     logged_history,
 )
-from factorsieve.orders.reasons import reasons
-from factorsieve.orders.rounding import rounded
-from factorsieve.orders.today import Ticket, TodaysPlan
-from factorsieve.orders.valuation import NO_PRICES, Amounts, Book, require_prices, valued
+from factorsieve.orders.order_table import orders_of
+from factorsieve.orders.today import TodaysPlan
+from factorsieve.orders.valuation import Amounts, valued
 from factorsieve.work.cache import Cache
 
-_DUST = 1e-5
-_NARROW = 1e-6
 _GRACE = pd.Timedelta(days=5)
 """Beyond one period, how old data may be: a long weekend, or a vendor's delivery."""
 
@@ -89,22 +83,19 @@ def decide(
     plan = _plan(panel, _needed_by(name, strategies), settings, cache, observers)
     today, market = plan.times[-1], plan.market
     amounts = next((each for each in (shares, weights) if each is not None), {})
-    book = valued(
-        plan.exchange, today, amounts, shares is not None and len(amounts) > 0, cash, wealth
-    )
-    if np.isnan(book.wealth) and plan.settings.capital:
-        book = book._replace(wealth=plan.settings.capital)
+    in_shares = shares is not None and len(amounts) > 0
+    book = valued(plan.exchange, today, amounts, in_shares, cash, wealth, plan.settings.capital)
     checkpoint = Checkpoint(plan)
     ticket = plan.tickets([name], book.positions, checkpoint, executor)[name]
     digests = market.digests[: today + 1]
     earlier = (logged_history(Path(out)) if out is not None else []) or checkpoint.history
-    notes = list(_notes_on_data(plan, earlier, digests))
+    notes = [*_notes_on_data(plan, earlier, digests), *book.notes]
     decision = Decision(
         date=market.dates[today],
         strategy=name,
         settings=({"data": dict(source)} if source else {}) | checkpoint.settings,
         digests=digests,
-        **_orders(plan, ticket, book, lot, min_order, notes),
+        **orders_of(plan, ticket, book, lot, min_order, notes),
     )
     if out is not None:
         decision.save(out)
@@ -185,97 +176,3 @@ def _notes_on_data(plan: TodaysPlan, earlier: list[str], digests: list[str]) -> 
         )
     if any(calendar.scheduled[-1] < today for calendar in plan.calendars.values()):
         yield f"{date:%F} is not on the strategy's schedule. The time since counts as one period."
-
-
-def _orders(
-    plan: TodaysPlan,
-    ticket: Ticket,
-    book: Book,
-    lot: float,
-    min_order: float | None,
-    notes: list[str],
-) -> dict[str, Any]:
-    """The fields of a `Decision` that follow from rounding the ticket's trades."""
-    exchange, today, desk = plan.exchange, plan.times[-1], ticket.desk
-    limits = desk.limits
-    assert limits
-    codes, held = exchange.names.get_indexer(limits.assets), limits.held
-    wanted = exchange.labelled(ticket.final)
-    target, rates = aligned(wanted, limits.assets), desk.account.rates[:, codes]
-    prices, stocks = book.prices[codes], codes != exchange.benchmark
-    least = _DUST if min_order is None else np.nan_to_num(min_order / book.wealth, nan=_DUST)
-    in_shares = exchange.market.prices is not None and not np.isnan(book.wealth)
-    if in_shares:
-        moving = (np.abs(target - held) >= least) | (target == 0) & (held != 0)
-        require_prices(exchange, today, book.prices, codes[moving & stocks])
-        lots = np.nan_to_num(lot * prices / book.wealth, nan=_DUST)
-        trades = rounded(limits, target, lots, rates, least)
-    else:
-        remedy = NO_PRICES if exchange.market.prices is None else "Give the wealth."
-        notes.append(f"The orders are in weights, and not in shares. {remedy}")
-        trades = np.where((np.abs(target - held) >= least) | (target == 0), target - held, 0)
-    final = pd.Series(held + trades, limits.assets)
-    costs, values = trading_costs(trades, rates).sum(axis=0) * book.wealth, trades * book.wealth
-    columns = {
-        "shares": np.round(values / prices, 6) if in_shares else np.nan,
-        "price": prices,
-        "value": values,
-        "cost": costs,
-        "current": held,
-        "target": target,
-        "final": final,
-    }
-    table = pd.DataFrame(columns, limits.assets)[trades != 0]
-    why = reasons(ticket.order.inputs, desk.notes.outlook, wanted, table.index)
-    table = table.join(why).assign(limit=_binding(ticket, wanted)[table.index])
-    table = table.iloc[np.argsort(trades[trades != 0], kind="stable")]
-    if (table["shares"] % 1 == 0).all():
-        table = table.astype({"shares": int})
-    notes += _notes_on_limits(ticket, final.to_numpy())
-    return {
-        "orders": table.rename_axis("asset").reset_index(),
-        "target": wanted,
-        "weights": final[final != 0],
-        "limits": limits.status(wanted).assign(value=limits.status(final)["value"]),
-        "wealth": book.wealth,
-        "cash": float(book.wealth * (1 - final.sum()) - costs.sum()),
-        "notes": notes,
-    }
-
-
-def _binding(ticket: Ticket, wanted: "pd.Series[float]") -> "pd.Series[str]":
-    """Each asset's own bound if it is at one, and else the binding totals that it is part of."""
-    limits = ticket.desk.limits
-    assert limits
-    own, states = limits.binding(wanted), limits.status(wanted)["state"]
-    shared = [name for name in ("turnover", "gross", "positions") if states.get(name) == "binding"]
-    rows = [
-        each for each in limits.totals if each.name != "net" and states.get(each.name) == "binding"
-    ]
-    totals = [
-        "; ".join([*(each.name for each in rows if each.values[i]), *shared])
-        for i in range(len(own))
-    ]
-    return own.where(own != "", pd.Series(totals, own.index))
-
-
-def _notes_on_limits(ticket: Ticket, final: Floats) -> Iterator[str]:
-    limits = ticket.desk.limits
-    assert limits
-    held = limits.held
-    if len(frozen := limits.assets[limits.frozen]):
-        yield (
-            f"{len(frozen)} holdings have no quote today, such as {frozen[0]!r}. They stay as they "
-            f"are, at their last prices: {np.abs(held[limits.frozen]).sum():.1%} of wealth."
-        )
-    # Whole lots and their costs leave an exact net exposure a little short.
-    exact = [each.limit for each in limits.totals if each.high - each.low < _NARROW * each.scale]
-    if held.any() and (before := [limit for limit in limits.broken(held) if limit not in exact]):
-        yield f"Before the orders, the holdings break {' and '.join(before)}."
-    missed = limits.broken(
-        aligned(ticket.desk.account.exchange.labelled(ticket.final), limits.assets)
-    )
-    if after := [limit for limit in limits.broken(final) if limit in missed or limit not in exact]:
-        yield f"After the orders, the holdings are still outside {' and '.join(after)}."
-    for message in dict.fromkeys(repair.message for repair in ticket.repairs):
-        yield f"Note: {message}."

@@ -9,15 +9,18 @@ from factorsieve.contracts.trading import trading_costs
 _ROUNDING = 1e-12
 
 
-def rounded(limits: Limits, target: Floats, lots: Floats, rates: Floats, least: float) -> Floats:
+def rounded(
+    limits: Limits, target: Floats, lots: Floats, rates: Floats, least: float, owed: float
+) -> Floats:
     """Trades near `target` − `limits.held`, as fractions of wealth.
 
     Each is a whole number of its asset's `lots` and at least `least` in size, unless it closes a
-    position or a limit needs it. `rates` are those of `CostRates`, by asset.
+    position or a limit needs it. `rates` are those of `CostRates`, by asset. The cash
+    must also pay what is `owed`.
     """
     held, wanted = limits.held, target - limits.held
     # A target that borrows may do so, and any other must also pay for its trades.
-    lowest_cash = min(0.0, 1 - target.sum()) if target.sum() > 1 + 1e-6 else 0.0
+    lowest_cash = 1 - target.sum() if target.sum() > 1 + 1e-6 else owed
     closing = (target == 0) & (held != 0)
     free = ~closing & (np.abs(wanted) >= least) | limits.outside(held) & ~closing & (wanted != 0)
     buying = free & (wanted > 0)

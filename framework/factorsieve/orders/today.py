@@ -29,6 +29,8 @@ class Ticket(NamedTuple):
 class TodaysPlan(Plan):
     """A plan that decides on its last date, whatever the schedule."""
 
+    _may_start_today = True
+
     def _calendar(self, every: Every) -> Calendar:
         if every not in self.calendars:
             self.calendars[every] = Calendar(self.panel, every, self.times, decide_last=True)

@@ -6,13 +6,15 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from factorsieve.arrays import Floats
+from factorsieve.arrays import Floats, Ints
 from factorsieve.engine.exchange import Exchange, Positions
 from factorsieve.errors import InputError, suggest
 
 Amounts: TypeAlias = "Mapping[str, float] | pd.Series[float]"
 NO_PRICES = "Name the column of unadjusted prices as `price` in [data] or read_panel."
-_LEAST_CASH = 1e-6
+_MOST_GROSS = 20
+_DOUBT = 0.02
+"""The relative error that rounded weights may leave in the wealth that they imply."""
 
 
 class Book(NamedTuple):
@@ -22,7 +24,8 @@ class Book(NamedTuple):
     wealth: float
     """NaN if it is unknown."""
     prices: Floats
-    """Today's, or the last known for an asset without a quote. NaN where there is none."""
+    """Today's, or for an asset without a quote what a share is worth. NaN where there is none."""
+    notes: tuple[str, ...] = ()
 
 
 def valued(
@@ -32,10 +35,11 @@ def valued(
     in_shares: bool,
     cash: float | None,
     wealth: float | None,
+    capital: float | None = None,
 ) -> Book:
-    """The holdings on date t. Beside weights, wealth is as given, or what `cash` implies."""
+    """The holdings on date t. Beside weights, wealth is given, implied by `cash`, or `capital`."""
     held = _positions(exchange, amounts)
-    prices = _prices(exchange, t)
+    prices = _prices(exchange, t, held.codes)
     if not np.isfinite([cash or 0, wealth or 0]).all() or (wealth is not None and wealth <= 0):
         raise InputError("cash must be a finite amount of money, and wealth a positive one.")
     if in_shares:
@@ -46,11 +50,45 @@ def valued(
                 f"The holdings and the cash are worth {total:,.2f} together, so there is nothing "
                 "to invest. Give the cash, with the proceeds of any short sales."
             )
-        return Book(Positions(held.codes, values / total), total, prices)
-    left = 1 - held.weights.sum()
-    if wealth is None and cash and abs(left) > _LEAST_CASH and cash / left > 0:
+        notes = _notes_on_exits(exchange, t, held.codes)
+        if wealth and abs(wealth - total) > _DOUBT * total:
+            notes += (f"The shares and the cash are worth {total:,.2f}, not {wealth:,.2f}.",)
+        return Book(Positions.netted(held.codes, values / total), total, prices, notes)
+    if (gross := np.abs(held.weights).sum()) > _MOST_GROSS:
+        raise InputError(
+            f"The weights' sizes add up to {gross:,.0f}, which looks like percent or money. "
+            "Give fractions of wealth, as 0.05."
+        )
+    left, notes = 1 - held.weights.sum(), _notes_on_exits(exchange, t, held.codes)
+    error = _rounding_error(held.weights)
+    if wealth is None and cash and error < _DOUBT * abs(left) and cash / left > 0:
         wealth = cash / left
-    return Book(held, np.nan if wealth is None else wealth, prices)
+    worth = wealth or capital or np.nan
+    if cash and not abs(cash / worth - left) <= 3 * error + _DOUBT * abs(left):
+        notes += (
+            f"The cash of {cash:,.2f} was not used, since the weights leave {left:.2%} of wealth "
+            "in cash. Give them as fractions of all your wealth with that wealth, or give shares.",
+        )
+    return Book(held, worth, prices, notes)
+
+
+def _rounding_error(weights: Floats) -> float:
+    """The standard error of their sum, from the digits that they have: three at least."""
+    digits = next((n for n in range(3, 8) if np.allclose(weights, weights.round(n), 0, 1e-12)), 8)
+    return float(10.0**-digits * np.sqrt(len(weights) / 12))
+
+
+def _notes_on_exits(exchange: Exchange, t: int, codes: Ints) -> tuple[str, ...]:
+    codes = codes[~exchange.quoted[t, codes]]
+    delisted = exchange.market.delisted[: t + 1, codes].any(axis=0)
+    said = {
+        "Delisted, and valued after the delisting return: {}. Once you are paid, remove the row "
+        "and add to the cash.": delisted,
+        "No longer in the data, and to be sold: {}. The purchases count on the last known price, "
+        "so check it.": ~delisted & ~exchange.is_frozen(t, codes),
+    }
+    names = exchange.names[codes]
+    return tuple(text.format(_some(names[which])) for text, which in said.items() if which.any())
 
 
 def require_prices(exchange: Exchange, t: int, prices: Floats, codes: np.ndarray) -> None:
@@ -82,7 +120,8 @@ def _positions(exchange: Exchange, amounts: Amounts) -> Positions:
     return Positions.netted(codes[codes >= 0], given.to_numpy()[codes >= 0])
 
 
-def _prices(exchange: Exchange, t: int) -> Floats:
+def _prices(exchange: Exchange, t: int, held: Ints) -> Floats:
+    """A holding without a quote has earned since its last price what it would in a backtest."""
     market, prices = exchange.market, np.full(len(exchange.names), np.nan)
     if market.prices is not None:
         today = slice(*market.offsets[t : t + 2])
@@ -90,6 +129,8 @@ def _prices(exchange: Exchange, t: int) -> Floats:
         last = np.full(len(prices), -1)
         np.maximum.at(last, market.codes[known], known)
         prices[last >= 0] = market.prices[last[last >= 0]]
+        for code in held[(last[held] >= 0) & ~exchange.quoted[t, held]]:
+            prices[code] *= exchange.growth(code, market.date_of(last[code]), t)
         quotes = market.prices[today]
         prices[market.codes[today]] = np.where(quotes > 0, quotes, np.nan)
     return prices

@@ -315,3 +315,11 @@ def test_inspect_prints_escape_codes_as_text():
     text = str(inspect_data(returns_table(1, 3).set_axis(["\x1b[2JA"], axis=1), kind="returns"))
     assert "\x1b" not in text
     assert r"\x1b[2JA" in text
+
+
+@pytest.mark.parametrize("units", [",,USD", "yyyy-mm-dd,ticker,USD"])
+def test_a_row_of_units_under_a_long_tables_header_is_passed_over(units, tmp_path):
+    rows = [f"2020-0{m}-28,{a},{10 * m}" for m in (1, 2, 3) for a in "AB"]
+    (path := tmp_path / "prices.csv").write_text("\n".join(["date,id,close", units, *rows]))
+    panel = read_panel(path, kind="prices", asset="id")
+    assert panel.returns["A"].tolist() == [1, 0.5]

@@ -160,3 +160,28 @@ def test_a_panel_keeps_the_universe_and_an_old_decision_is_not_live():
     assert not result.data["live"]
     with pytest.raises(InputError, match="set rebalance_every"):
         Strategy(allocator="equal_weight", refit_every=3)
+
+
+def test_an_exit_between_decisions_is_sold_at_once_and_loses_once():
+    returns = (daily() * 0).assign(S0=np.where(DAYS < "2018-02-06", 0, np.nan))
+    rules = {"sell_on_exit": True, "missing_return": -0.4, "cost_bps": 0}
+    panel = read_panel(returns, kind="returns")
+    result = backtest(panel, {"e": EQUAL}, start="2018", rebalance_every="monthly", **rules)
+    assert (1 + result.returns["e"]).prod() == pytest.approx(1 - 0.4 / 8)
+    assert result.turnover["e"]["2018-02-07"] == pytest.approx(0.6 / 7.6)
+
+
+def test_a_delayed_member_that_is_joined_between_its_trades_keeps_its_returns():
+    panel = read_panel(daily(), kind="returns")
+    options = {"rebalance_every": "quarterly", "delay": 2, "cost_bps": 0}
+    early = backtest(panel, {"early": EQUAL}, start="2018", **options)
+    late = backtest(panel, {"late": EQUAL}, start="2018-05", **options)
+    both = combine({"a": early, "b": late}, {"mix": Ensemble(members=["early", "late"])})
+    np.testing.assert_allclose(both.returns["early"], early.returns["early"]["2018-05":], 0, 1e-12)
+
+
+def test_a_numbered_schedule_keeps_a_windows_length_in_time():
+    SEEN.clear()
+    panel = read_panel(daily(), kind="returns")
+    backtest(panel, {"spy": Strategy(allocator=Spy())}, start=2018, rebalance_every=100, window=500)
+    assert len(SEEN[-1].fine.dates) == 500

@@ -152,7 +152,8 @@ def test_revised_data_is_named_and_decided_afresh(tmp_path):
 
 def test_holdings_that_are_frozen_or_break_the_mandate_are_pointed_out():
     table = TABLE.query("asset != 'SIM00002' or date < @DATES[-1]")
-    shares = {"SIM00004": 3e5 / 17, "SIM00002": 5e4 / 11}
+    earned = table.query("asset == 'SIM00002'")["next_return"].iloc[-1]
+    shares = {"SIM00004": 3e5 / 17, "SIM00002": 5e4 / 11 / (1 + earned)}
     loose = Strategy(generator="managed", mandate=MANDATE | {"max_turnover": None})
     decision = decide(panel_on(table=table), loose, shares=shares, cash=6.5e5, start="2003")
     assert decision.wealth == pytest.approx(1e6)

@@ -40,6 +40,12 @@ def read_text(opener: Opener, file: File, asset: str | None, value: str | None) 
     top, first, key = _find_header(records)
     header, sample = records[top:first], [row for row in records[first:] if any(row)]
     header = [row for row in header if any(row)]
+    for i in reversed(range(first)) if asset else ():
+        if _filled(records[i]) > 1 and plain(str(asset)) in map(plain, records[i]):
+            below = sum(map(any, records[i + 1 : first]))
+            record_repair("a row under the header, such as one of units, was passed over", below)
+            top, header = i, [records[i]]
+            break
     width = max(map(len, header))
     check_size(assets=width - 1)
 
