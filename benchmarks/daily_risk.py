@@ -1,9 +1,11 @@
 """The risk of minimum-variance portfolios, rebalanced monthly on daily returns, beside DCC-NL.
 
-python benchmarks/daily_risk.py FOLDER [--assets 100 300] [--skip 0] [--start 2010-03]
+python benchmarks/daily_risk.py FOLDER [--assets 100 300] [--skip 0] [--clean] [--twelve-years]
 
 FOLDER has us_daily.parquet, with date, id, ret and dollar_volume. The universe is the most traded
 stocks of the last quarter, after the first `--skip`, among those with `--history` days of returns.
+Beyond the most traded, price errors ruin DCC. `--clean` sets to 0 every return that more than
+halves or doubles a price, for all methods alike.
 """
 
 import argparse
@@ -36,8 +38,10 @@ STRATEGIES = {
 }
 
 
-def daily_panel(folder, skip=0):
+def daily_panel(folder, skip=0, clean=False):
     table = pd.read_parquet(folder / "us_daily.parquet")
+    if clean:
+        table["ret"] = table.ret.where(table.ret.between(-0.5, 1), 0)
     volume = table.pivot(index="date", columns="id", values="dollar_volume")
     volume = volume.rolling(63, min_periods=40).mean()
     if skip:
@@ -63,12 +67,13 @@ if __name__ == "__main__":
     parser.add_argument("--assets", type=int, nargs="+", default=[100, 300])
     parser.add_argument("--only", nargs="+", choices=STRATEGIES, default=list(STRATEGIES)[1:])
     parser.add_argument("--skip", type=int, default=0)
+    parser.add_argument("--clean", action="store_true")
     parser.add_argument("--history", type=int, default=1250)
     parser.add_argument("--start", default="2010-03")
     parser.add_argument("--end")
     parser.add_argument("--twelve-years", action="store_true", help="also time N = 300 from 2005")
     options = parser.parse_args()
-    panel = daily_panel(options.folder, options.skip)
+    panel = daily_panel(options.folder, options.skip, options.clean)
     print(f"{'N':>5} {'':20} daily %  vs DCC  monthly %  seconds")
     for assets in options.assets:
         for name in dict.fromkeys(["dcc", *options.only]):
