@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from factorsieve.arrays import Floats
 from factorsieve.results.significance import SHORTEST, quick_block_size
 
 
@@ -32,4 +33,21 @@ def confidence_set(losses: pd.DataFrame, resamples: int = 999) -> "pd.Series[flo
     test = MCS(values[:, distinct], 0.1, resamples, quick_block_size(len(values)), method, seed=0)
     with np.errstate(divide="ignore"):
         test.compute()
-    return pd.Series(test.pvalues.sort_index().to_numpy()[places, 0], losses.columns)
+    p_values = test.pvalues.sort_index().to_numpy()[:, 0]
+    if method == "max":
+        # That compares each with the average, and so misses one model that beats all the rest.
+        p_values = np.minimum(2 * np.minimum(p_values, _beaten(values[:, distinct])), 1)
+    return pd.Series(p_values[places], losses.columns)
+
+
+def _beaten(losses: Floats) -> Floats:
+    """Each model's p-value against the rival that beats it most clearly, by Bonferroni's bound."""
+    from scipy.special import stdtr
+
+    (periods, count), size = losses.shape, quick_block_size(len(losses))
+    means = losses.mean(axis=0)
+    blocks = np.mean([np.roll(losses - means, step, axis=0) for step in range(size)], axis=0)
+    covariance = blocks.T @ blocks * size / periods / (periods - size)
+    variances = np.add.outer(covariance.diagonal(), covariance.diagonal()) - 2 * covariance
+    behind = np.subtract.outer(means, means) / np.sqrt(np.maximum(variances, 1e-300))
+    return np.asarray((count - 1) * stdtr(1.5 * (periods / size - 1), -behind.max(axis=1)))

@@ -13,6 +13,7 @@ from factorsieve.results.result import Result
 
 SEED = "seed"
 EFFECT_COLUMNS = ["grid", "setting", "levels", "best", "worst", "gap", "share"]
+_SPELT_OUT = re.compile(r"([\w.]+)=((?:[^,()]|\([^)]*\))+)")
 _NOT_A_VARIANT = (SEED, "start", "end", "controls", "explain", "batch_fits")
 
 
@@ -36,6 +37,8 @@ class Repetition(NamedTuple):
         # An ensemble, and a strategy that `combine` replayed, know their seeds only by name.
         named = {key: own[key] for key in ("members", "saved") if key in own}
         own |= {key: unseeded(json.dumps(value)) for key, value in named.items()}
+        if "saved" in own:  # and all its settings, which a grid spells out in the name
+            own = dict(_SPELT_OUT.findall(unseeded(named["saved"]).partition("[")[2][:-1])) | own
         rest = {key: value for key, value in shared.items() if key not in _NOT_A_VARIANT}
         rest["data"] = result.data.get("fingerprint", "")[:8]
         return Repetition(name, label, own | {"backtest": rest}, repr((seed, named)))

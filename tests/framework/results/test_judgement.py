@@ -128,3 +128,4 @@ def test_a_grid_is_judged_by_run_by_judge_and_combined_by_its_base_name(
     assert "g.generator.factors" in said
     mixed = combine({"0": Result.load("0")}, {"all": Ensemble(members=["g"])})
     assert mixed.member_weights("all").columns.tolist() == ["g[factors=2]", "g[factors=3]"]
+    assert judge(mixed).effects["setting"].tolist() == ["factors"]
