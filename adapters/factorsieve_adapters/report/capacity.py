@@ -50,8 +50,8 @@ def write_capacity(table: pd.DataFrame, folder: Path) -> None:
     check_capacity_folder(folder)
     shown = [name for name in ("sharpe", "information_ratio", "impact") if name in table]
     tables = [
-        [Table.of(str(name), table.xs(name).rename(index="{:,.0f}".format), _COLUMNS, "capital")]
-        for name in table.index.unique("strategy")
+        [Table.of(str(name), own.droplevel(0).rename("{:,.0f}".format), _COLUMNS, "capital")]
+        for name, own in table.groupby(level="strategy", sort=False)
     ]
     note = (
         "Each size trades anew on the same fits and forecasts, so a larger fund trades less. "

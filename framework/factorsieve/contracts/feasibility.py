@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _LARGEST = 100.0
 
 def verify(limits: Limits, weights: Floats) -> None:
     """Record a breach that could not be helped. Raise an error for any other."""
-    over = np.flatnonzero(limits.frozen & limits.outside(weights))
+    over = np.flatnonzero(limits.frozen & limits.outside(weights)).tolist()
     for asset in over:
         setting = limits.bound_of(asset, weights[asset] > limits.upper[asset])
         record_repair(f"breach of {_name(setting)}: a frozen position could not be cut")
@@ -58,7 +59,7 @@ def some_portfolio(limits: Limits, without: Collection[str] = ()) -> Floats | No
     # The variables are the weights, their sizes, the sizes of the trades, and whether each is held.
     one, ones, inf = sparse.eye_array(count), np.ones((1, count)), np.inf
     reach = np.maximum(upper, -lower)
-    blocks = [
+    blocks: list[tuple[list[Any], Any, Any]] = [
         ([one, -one, None, None], -inf, 0),
         ([one, one, None, None], 0, inf),
         ([one, None, -one, None], -inf, held),
@@ -75,14 +76,14 @@ def some_portfolio(limits: Limits, without: Collection[str] = ()) -> Floats | No
             blocks.append(([ones if i == place else None for i in range(4)], -inf, high))
     rows = [[b if b is None else sparse.coo_array(b) for b in row] for row, _, _ in blocks]
     heights = [next(b.shape[0] for b in row if b is not None) for row in rows]
-    low, high = (
-        np.concatenate([np.broadcast_to(b[i], n) for b, n in zip(blocks, heights, strict=True)])
-        for i in (1, 2)
+    least, most = (
+        np.concatenate([np.broadcast_to(end, n) for end, n in zip(ends, heights, strict=True)])
+        for ends in list(zip(*blocks, strict=True))[1:]
     )
     counted = mandate.max_positions and f"max_positions = {mandate.max_positions}" not in without
     found = milp(
         np.repeat([0.0, 0, 1, 0], count),
-        constraints=LinearConstraint(sparse.block_array(rows), low, high),
+        constraints=LinearConstraint(sparse.block_array(rows), least, most),
         bounds=Bounds(
             np.r_[lower, np.zeros(3 * count)], np.r_[upper, np.repeat([inf, inf, 1], count)]
         ),
@@ -107,7 +108,9 @@ def _conflict(limits: Limits) -> list[str]:
     """Settings that cannot hold together, none of which can be spared."""
     settings = [t.limit for t in limits.totals if t.name == "net"]
     for above, bounds in (False, limits.lower), (True, limits.upper):
-        settings += [limits.bound_of(i, above) for i in np.flatnonzero(np.isfinite(bounds))]
+        settings += [
+            limits.bound_of(i, above) for i in np.flatnonzero(np.isfinite(bounds)).tolist()
+        ]
     settings += [setting for setting, high in _sums(limits).items() if high < np.inf]
     settings = list(dict.fromkeys(settings + [t.limit for t in limits.totals]))
     spared: list[str] = []

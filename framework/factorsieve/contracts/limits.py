@@ -93,7 +93,7 @@ class Limits:
             for limit, _, value, low, high, scale in self._measures(weights)
             if not low - TOLERANCE * scale <= value <= high + TOLERANCE * scale
         ]
-        outside = np.flatnonzero(self.outside(weights) & ~self.frozen)
+        outside = np.flatnonzero(self.outside(weights) & ~self.frozen).tolist()
         found += [self.bound_of(i, weights[i] > self.upper[i]) for i in outside]
         return list(dict.fromkeys(found))
 
@@ -119,7 +119,8 @@ class Limits:
 
         The state is `"broken"`, `"binding"` or `"slack"`. `weights` include frozen positions.
         """
-        values, rows = aligned(weights, self.assets), {}
+        values = aligned(weights, self.assets)
+        rows: dict[str, tuple[float, float, float, str]] = {}
         measures, free = self._measures(values), values[~self.frozen & (values != 0)]
         if len(free) and np.isfinite(self.mandate.bounds).any():
             extremes = ("largest weight", free.max()), ("smallest weight", free.min())
@@ -136,7 +137,7 @@ class Limits:
         values = aligned(weights, self.assets)
         above, below = values >= self.upper - TOLERANCE, values <= self.lower + TOLERANCE
         found = np.full(len(values), "", dtype=object)
-        for i in np.flatnonzero(above | below):
+        for i in np.flatnonzero(above | below).tolist():
             found[i] = self.bound_of(i, above[i]).split(" = ")[0]
         found[self.frozen] = "frozen"
         return pd.Series(found, self.assets, dtype=str)

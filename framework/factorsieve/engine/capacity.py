@@ -50,14 +50,16 @@ def capacity(
             "cost_bps is the same at every size, so it sets no limit to capacity. "
             "Give a model of impact, as in costs = { use = 'impact', volume = 'dollar_volume' }."
         )
-    sizes, tables = sorted(set(map(float, sizes))), []
+    sizes = sorted(set(map(float, sizes)))
+    tables: list[pd.DataFrame] = []
     with ExitStack() as stack:
         cache = options.get("cache") or stack.enter_context(tempfile.TemporaryDirectory())
-        fixed = options | {"cache": cache, "controls": False, "explain": False}
+        options.update(cache=cache, controls=False, explain=False)
         for size in sizes:
             if progress:
                 progress(len(tables), len(sizes))
-            tables.append(_figures(backtest(panel, strategies, **fixed | {"capital": size})))
+            options["capital"] = size
+            tables.append(_figures(backtest(panel, strategies, **options)))
     table = pd.concat(tables, keys=sizes, names=["capital"]).swaplevel()
     return pd.DataFrame(table.loc[list(tables[0].index)])
 

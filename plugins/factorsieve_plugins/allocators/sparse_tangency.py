@@ -20,7 +20,7 @@ from factorsieve import (
 )
 from factorsieve_plugins.allocators.optimised import Optimised
 from factorsieve_plugins.allocators.tangency import OnTangency
-from factorsieve_plugins.covariances.statistical import own_variances, recent_returns
+from factorsieve_plugins.covariances.statistical import recent_variances
 from factorsieve_plugins.solvers.invertible import whitening
 from factorsieve_plugins.trust.weighing import Standing, weighed
 
@@ -61,7 +61,7 @@ class SparseTangency(Optimised, OnTangency):
             self.tangencies, panel, factors, inputs.forecast, inputs.chosen, [len(inputs.chosen)]
         )
         portfolios = factors.portfolios.reindex(unscaled.index).to_numpy()
-        traded = portfolios.any(axis=1)
+        traded = np.flatnonzero(portfolios.any(axis=1))
         assets, ideal = unscaled.index[traded], unscaled.to_numpy()[traded, 0]
         if not ideal.any():
             return None
@@ -70,7 +70,7 @@ class SparseTangency(Optimised, OnTangency):
             # The factors span the assets, so their covariance leaves no risk unexplained.
             dense = inverse.T @ self.moments(panel, factors, inputs.forecast)[1] @ inverse
             return Outlook(pd.Series(dense @ ideal, assets), pd.DataFrame(dense, assets, assets))
-        variances = own_variances(recent_returns(panel, assets), panel.frequency.per_year)
+        variances = recent_variances(panel, assets)
         typical = float(np.median(variances))
         root = common_root(portfolios, factors.returns.to_numpy(), typical)
         specific = _SPECIFIC_MULTIPLE * typical * (variances / typical) ** self.residual_power

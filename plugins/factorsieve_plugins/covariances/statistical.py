@@ -31,6 +31,11 @@ class Statistical(Covariance):
 
     def of_assets(self, panel: Panel, assets: pd.Index) -> LowRankCovariance:
         """For these assets, in the universe or not."""
+        if assets.equals(panel.assets):
+            return panel.once(self, lambda past: self._estimated(past, assets))
+        return self._estimated(panel, assets)
+
+    def _estimated(self, panel: Panel, assets: pd.Index) -> LowRankCovariance:
         returns, per_year = recent_returns(panel, assets), panel.frequency.per_year
         known = np.isfinite(returns)
         root = np.zeros((len(assets), 0))
@@ -54,6 +59,15 @@ def recent_returns(panel: Panel, assets: pd.Index) -> Floats:
     """The last five years of excess returns, but not more than 260 periods × `assets`."""
     window = min(_REACH * panel.frequency.per_year, _MOST_PERIODS)
     return panel.last(window).returns_of(assets).to_numpy()
+
+
+def recent_variances(panel: Panel, assets: pd.Index) -> Floats:
+    """`own_variances` of `recent_returns`. Strategies on one universe share the work."""
+
+    def compute(past: Panel) -> Floats:
+        return own_variances(recent_returns(past, assets), past.frequency.per_year)
+
+    return panel.once(recent_variances, compute) if assets.equals(panel.assets) else compute(panel)
 
 
 def own_variances(returns: Floats, per_year: int) -> Floats:

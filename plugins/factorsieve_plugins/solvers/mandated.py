@@ -66,12 +66,16 @@ class Mandated:
         live = np.flatnonzero((lower != 0) | (upper != 0) | (limits.held != 0))
         rows, low, high, firmness = self._totals(lower, upper)
         alpha = self.alpha / aversion + self.risk.times(self.anchor)
+        buy, sell, impact, borrow = self.rates[:, live] / aversion
         problem = Problem(
             alpha[live],
             np.column_stack([self.risk.root, *rows])[live],
             self.risk.specific[live],
             limits.held[live],
-            *(self.rates[:, live] / aversion),
+            buy=buy,
+            sell=sell,
+            impact=impact,
+            borrow=borrow,
             lower=lower[live],
             upper=upper[live],
             low=low,

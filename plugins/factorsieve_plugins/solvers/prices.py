@@ -119,7 +119,7 @@ def _line_search(
     for attempt in range(40 if descent < 0 else 0):
         trial = prices + length * step
         response = problem.respond(trial)
-        slope = base + length * curve - response.totals @ step
+        slope = float(base + length * curve - response.totals @ step)
         if slope <= -0.1 * descent and (length == 1 or slope >= 0.5 * descent):
             return length, trial, response
         if slope > 0:

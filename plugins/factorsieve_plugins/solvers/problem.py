@@ -72,7 +72,7 @@ class Problem:
     @property
     def rank(self) -> int:
         """The columns of R."""
-        return self.columns.shape[1] + 3 - len(self.low)
+        return int(self.columns.shape[1]) + 3 - len(self.low)
 
     def among(self, rows: Ints) -> Self:
         """The problem once every other asset is sold, with no limit on names."""

@@ -51,7 +51,8 @@ def over_time(
         rows = np.flatnonzero(beliefs.covered)
         # Factor exposures are cheap to move, so only what each asset adds to them is faded.
         signal = (beliefs.risk.specific * ideal)[rows]
-        size, traits = np.sqrt(np.square(signal).mean()) or 1.0, np.ones((len(rows), 1))
+        size = np.sqrt(np.square(signal).mean()) or 1.0
+        traits: Floats = np.ones((len(rows), 1))
         copied = inputs.members and beliefs.implied
         if not copied and 0 < 4 * len(panel.characteristic_names) <= len(rows):
             places = panel.assets.get_indexer(assets[rows])

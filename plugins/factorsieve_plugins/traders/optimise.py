@@ -58,9 +58,12 @@ class Optimise(Trader):
         slowed = rates.any() or limits.mandate.max_turnover is not None
         if self.look_ahead and self.cost_bps is None and slowed:
             problem, memory = over_time(problem, beliefs, memory, inputs)
-        found, later = _sized(problem, beliefs, memory, inputs)
-        if limits.broken(found.weights):
-            found, later = _widened(problem, beliefs, memory, inputs)
+        # Sales that would use up the turnover, with the purchases that replace them, must wait.
+        leaving = np.abs(limits.held[~beliefs.covered & ~limits.frozen]).sum()
+        solved = None if 2 * leaving > limits.turnover else _sized(problem, beliefs, memory, inputs)
+        if solved is None or limits.broken(solved[0].weights):
+            solved = _widened(problem, beliefs, memory, inputs)
+        found, later = solved
         notes.state = noted(found, beliefs, problem, later, inputs)
         traded = np.flatnonzero((found.weights != 0) & ~limits.frozen)
         return pd.Series(found.weights[traded], limits.assets[traded])
@@ -81,19 +84,20 @@ def _problem(
 ) -> Mandated:
     """One period's problem. What has left the universe is sold."""
     mandate, held = limits.mandate, limits.held
-    relative = limits.benchmark is not None and not mandate.volatility
-    relative = relative and (beliefs.ideal.any() or beliefs.implied)
-    anchor = limits.benchmark if relative and limits.benchmark is not None else 0 * held
+    anchor: Floats = np.zeros(len(held))
+    seeks_return = beliefs.implied or beliefs.ideal.any()
+    if limits.benchmark is not None and not mandate.volatility and seeks_return:
+        anchor = limits.benchmark
     lower, upper = (np.where(beliefs.covered, bound, 0) for bound in (limits.lower, limits.upper))
     free = not (mandate.aim or mandate.benchmark)
     net = gross = None
-    if beliefs.implied and free and np.clip(wanted.sum(), *mandate.budget) * wanted.sum() >= 0:
+    # Whether the mandate allows the kind of portfolio that the target is.
+    alike = mandate.budget[1] > 0 if wanted.min(initial=0) >= 0 else not mandate.long_only
+    if beliefs.implied and free and alike:
         # Weights alone say nothing of the assets that they leave out, nor of the other side.
-        narrow = wanted.min(initial=0) >= 0 or not mandate.long_only
-        if narrow:
-            lower = np.maximum(lower, np.where(wanted < 0, -np.inf, np.minimum(held, 0)))
-            upper = np.minimum(upper, np.where(wanted > 0, np.inf, np.maximum(held, 0)))
-            lower = np.minimum(lower, upper)
+        upper = np.minimum(upper, np.where(wanted > 0, np.inf, np.maximum(held, 0)))
+        lower = np.maximum(lower, np.where(wanted < 0, -np.inf, np.minimum(held, 0)))
+        lower = np.minimum(lower, upper)
     if beliefs.implied and not mandate.volatility and wanted.min(initial=0) >= 0:
         net = float(wanted.sum())
     if free and not mandate.long_only and beliefs.ideal.any():
@@ -142,7 +146,8 @@ def _widened(
     limits, held = problem.limits, problem.limits.held
     # What has left the universe is still sold first, as far as the turnover allows.
     leaving = ~beliefs.covered & ~limits.frozen & (held != 0)
-    urge = 10 * (np.abs(problem.alpha).max() + problem.rates.max()) + 1
+    risk = (beliefs.aversion or 0) * beliefs.risk.specific.mean()
+    urge = 10 * (np.abs(problem.alpha).max() + problem.rates[:2].max() + risk)
     pinned = (problem.lower == problem.upper) & (problem.upper != 0)
     lower = np.where(beliefs.covered, limits.lower, np.maximum(limits.lower, np.minimum(held, 0)))
     upper = np.where(beliefs.covered, limits.upper, np.minimum(limits.upper, np.maximum(held, 0)))
