@@ -47,7 +47,9 @@ def league_table(rows: pd.DataFrame, baseline: str, factors: Mapping[str, str]) 
     # A constant factor is always forecast exactly, which would flatter the coverage.
     outcome, mean = rows.reindex(columns=["outcome", "mean"]).to_numpy(float).T
     constant = np.isclose(outcome, mean, rtol=1e-12, atol=0)
-    for name, own in rows[rows["outcome"].notna() & ~constant].groupby("strategy", sort=False):
+    for name, own in rows.loc[np.asarray(np.isfinite(outcome) & ~constant)].groupby(
+        "strategy", sort=False
+    ):
         lines[name] = {"factors": factors.get(str(name), name), "dates": own["date"].nunique()}
         lines[name] |= _center_skill(own[own["level"] == own["level"].min()])
         if own["predictive"].iloc[0]:
