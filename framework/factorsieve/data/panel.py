@@ -239,7 +239,7 @@ class Panel:
     @cached_property
     def _described(self) -> Ints:
         span, known = self._span, self._derived.described
-        return span[known.rows(span, lambda t: t and self._section(t - 1).is_described)]
+        return span.compress(known.rows(span, lambda t: t and self._section(t - 1).is_described))
 
     def _dates_of(self, times: Ints) -> pd.DatetimeIndex:
         is_run = len(times) and times[-1] - times[0] == len(times) - 1

@@ -68,4 +68,4 @@ def forecast_covariance(
 
 def _correlations(covariance: Floats) -> Floats:
     scale = np.sqrt(np.diag(covariance))
-    return covariance / np.outer(scale, scale)
+    return np.asarray(covariance / np.outer(scale, scale))

@@ -100,7 +100,7 @@ class Dynamic(Covariance):
     def _last_month_end(self, past: Panel) -> Panel:
         """Correlations are slow to estimate and to change, so once a month is often enough."""
         tomorrow = past.frequency.following(past.date)
-        before = past.dates.searchsorted(tomorrow.replace(day=1))
+        before = int(past.dates.searchsorted(tomorrow.replace(day=1)))
         if before < self.history:
             return past
         earlier = past.until(past.dates[before - 1])

@@ -32,7 +32,9 @@ class OnHistory(Covariance):
             "an asset with too few or constant returns was left out of the covariance",
             (~usable).sum(),
         )
-        record_repair("a gap took the asset's mean in the covariance", (periods - counts) @ usable)
+        record_repair(
+            "a gap took the asset's mean in the covariance", int((periods - counts) @ usable)
+        )
         return usable
 
     def usable_returns(self, returns: pd.DataFrame) -> tuple[pd.Index, Floats]:
