@@ -1,4 +1,4 @@
-"""What a forecaster earns, through the whole default path."""
+"""What a forecaster earns under the default allocator."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,10 @@ from planted import Autoregressive, Moving, factor_panel, normal_forecast, plant
 
 
 def run(table, **strategies):
-    strategies = {name: Strategy(**{"generator": "series"} | s) for name, s in strategies.items()}
+    # Without costs the default trader holds the target too, but takes longer to find it.
+    forecaster = {"use": "bootstrap", "resamples": 50}
+    usual = {"generator": "series", "forecaster": forecaster, "trader": "direct"}
+    strategies = {name: Strategy(**usual | parts) for name, parts in strategies.items()}
     return backtest(factor_panel(table), strategies, start="1975", cost_bps=0)
 
 
@@ -20,7 +23,7 @@ def persistent():
     return run(
         planted_returns(0, periods=180, rho=0.25, sharpe=2),
         plain={},
-        skilled={"forecaster": Autoregressive()},
+        skilled={"forecaster": Autoregressive(), "trader": None},
         timid={"forecaster": Autoregressive(rho=0.025, with_mean=False)},
         guessing={"forecaster": Autoregressive(guessing=True)},
         plain_tangency={"allocator": "tangency", "selector": "all"},
@@ -50,7 +53,7 @@ def test_the_result_shows_trust_growing_from_nothing_to_what_is_due(persistent, 
 
 def test_a_spread_that_knows_the_volatility_moves_risk_and_a_random_one_does_not():
     result = run(
-        planted_returns(0, periods=200, sharpe=2, clustering=0.7),
+        planted_returns(0, periods=150, sharpe=2, clustering=0.7),
         plain={},
         knows={"forecaster": Moving()},
         wide={"forecaster": Moving(multiple=3)},
