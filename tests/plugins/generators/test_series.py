@@ -50,7 +50,9 @@ def test_a_late_series_leaves_the_others_history_alone():
 
 def test_it_does_not_look_ahead():
     strategy = Strategy(generator="series", forecaster=Autoregressive())
-    assert audit(factor_panel(ragged()), {"s": strategy}, start="1976-10", end="1977-09", refit_every=4)
+    assert audit(
+        factor_panel(ragged()), {"s": strategy}, start="1976-10", end="1977-09", refit_every=4
+    )
 
 
 def test_the_filled_past_keeps_volatility_correlation_and_persistence():
