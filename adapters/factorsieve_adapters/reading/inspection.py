@@ -32,7 +32,8 @@ class Inspection:
     def returns(self) -> pd.DataFrame:
         """Total returns by the end of the period earned, with the assets in the file's order."""
         market, order = self._market, self._inputs.rows.assets.categories
-        table = pd.DataFrame(market.returns, market.dates, market.names)[market.earned]
+        values = market.returns if self._inputs.rows.kind == "prices" else market.payoffs
+        table = pd.DataFrame(values, market.dates, market.names)[market.earned]
         return table[order[order.isin(market.names)]]
 
     def write_returns(self, path: str | PathLike[str], keep: Iterable[Path] = ()) -> None:

@@ -74,10 +74,12 @@ def assemble_panel(
     if tradable is not None:
         halted[times, codes] = ~tradable
         listed &= tradable
-    # Returns and payoffs share one array unless there are prices, for which they can differ.
+    # Returns and payoffs share one array unless they can differ.
     layers = _price_returns(returns, delisted) if kind == "prices" else returns[None]
+    if kind == "forward_returns" and frequency.name == "daily":
+        layers = _unless_closed(returns, times, codes)
     returns, payoffs = layers[0], layers[-1]
-    repairs += _price_gaps(returns, payoffs)
+    repairs += _unseen_moves(returns, payoffs, kind)
     if delisting is not None:
         check_values(delisting, "returns", dates, names, codes)
         final = (1 + np.nan_to_num(payoffs[endings])) * (1 + delisting[last]) - 1
@@ -208,7 +210,18 @@ def _price_returns(prices: Floats, delisted: Bools) -> Floats:
     return ratios
 
 
-def _price_gaps(returns: Floats, payoffs: Floats) -> tuple[Repair, ...]:
+def _unless_closed(returns: Floats, times: Ints, codes: Ints) -> Floats:
+    """Forward returns without those of a date on which the asset has no row, and with them.
+
+    On a holiday of the asset's market, such a return runs on to a later date, and so is not known.
+    """
+    closed = ~np.isnan(returns)
+    closed[times, codes] = closed[-1] = False
+    return np.stack([np.where(closed, np.nan, returns), returns]) if closed.any() else returns[None]
+
+
+def _unseen_moves(returns: Floats, payoffs: Floats, kind: Kind) -> tuple[Repair, ...]:
     count = int(np.isnan(returns).sum() - np.isnan(payoffs).sum())
-    message = "a price follows a gap: models see no return, and a holder earns the whole move"
+    cause = "a price follows a gap" if kind == "prices" else "an asset has no row on the next day"
+    message = f"{cause}: models see no return, and a holder earns the whole move"
     return (Repair(None, None, "data", message, count),) if count else ()

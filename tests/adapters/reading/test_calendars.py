@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from factorsieve import InputError
 from factorsieve_adapters import read_panel
+from factorsieve_adapters.reading import inspect_data
 from markets import month_ends, returns_panel, returns_table
 
 DAYS = pd.bdate_range("2019-01-01", "2020-12-31")
@@ -135,3 +136,13 @@ def test_weeks_named_by_their_mondays_meet_those_dated_on_fridays():
     assert_allclose(returns_panel(mondays, factors=fridays.assign(B=np.nan)).observed, fridays)
     with pytest.raises(InputError, match="not of the same days"):
         returns_panel(fridays.shift(-2, "D"), factors=fridays)
+
+
+def test_a_forward_return_across_a_holiday_is_not_shown_before_it_is_known():
+    prices = pd.DataFrame({"open": LEVEL, "closed": LEVEL.drop(DAYS[100:103])}).rename_axis("date")
+    table = prices.melt(ignore_index=False, var_name="id").dropna().reset_index()
+    table["value"] = table.groupby("id")["value"].shift(-1) / table["value"] - 1
+    panel = read_panel(table, kind="forward_returns", asset="id")
+    assert np.isnan(panel.until(DAYS[100]).returns_of(pd.Index(["closed"])).iloc[-1, 0])
+    earned = inspect_data(table, kind="forward_returns", asset="id").returns
+    assert_allclose((1 + earned).prod(), LEVEL.iloc[-1] / LEVEL.iloc[0])
