@@ -121,6 +121,8 @@ def _numbers(cells: "pd.Series[Any]", unit: Unit, in_percent: bool, table: Table
         if not is_unclear and not (unit == "shares" and has_sign):
             with suppress(InputError):
                 numbers[i] = number_of(cell, mark, unit) / (100 if in_percent or has_sign else 1)
+        if not np.isfinite(numbers[i]) and "cash" in plain(str(asset)):
+            raise InputError(f"Remove the row {asset!r}. Cash is given apart, as --cash.")
         if not np.isfinite(numbers[i]):
             example = "0.05 or 5%" if unit == "weight" else "1200, with no mark for thousands"
             raise InputError(f"The {unit} of {asset!r} is {cell!r}. Write it as {example}.")

@@ -58,7 +58,7 @@ class Account:
         positions, traded = self.holdings, wanted is not None
         if wanted is not None and not self.ruined:
             self.before_last_trade, positions = self.holdings, self._allowed(t, wanted)
-            self._note_rates(t)
+            self.note_rates(t)
             record_repair(
                 "the portfolio had no exposure, so it held cash", not len(positions.codes)
             )
@@ -92,7 +92,8 @@ class Account:
             weights = np.maximum(weights, floor)
         return Positions(codes, weights).plus(frozen)
 
-    def _note_rates(self, t: int) -> None:
+    def note_rates(self, t: int) -> None:
+        """Bring `rates` up to date t."""
         market = self.exchange.market
         if len(listed := market.codes[slice(*market.offsets[t : t + 2])]):
             rates = self.rates[:, listed] = self.tariff.rates(t)

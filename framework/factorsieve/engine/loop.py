@@ -94,5 +94,5 @@ class StrategyRun:
         targets = self.steps.allocate(now, inputs)
         kappa = self.decided[t] = self.steps.select(now, past, targets)
         chosen = replace(inputs, chosen=order[:kappa])
-        self.order = self.desk.orders[t + self.delay] = Order(targets.of(kappa), chosen)
+        self.order = self.desk.orders[t + self.delay] = Order(targets.of(kappa), chosen, decided=t)
         self.answers = self.steps.labelled(factors, forecast, order, targets, kappa)

@@ -31,6 +31,8 @@ class Order(NamedTuple):
     target: Positions
     inputs: Inputs
     members: tuple[Member, ...] = ()
+    decided: int | None = None
+    """The date whose universe the target is for, if that can be before the trade."""
 
 
 class Expectation(NamedTuple):
@@ -109,7 +111,7 @@ class Desk:
         if self.benchmark:
             if order:
                 weights = self.mandate.benchmark_weights(order.inputs.panel)
-                self.benchmark.orders[t] = Order(self._positions(t, weights), order.inputs)
+                self.benchmark.orders[t] = order._replace(target=self._positions(t, weights))
             self.benchmark.work(t)
             self.benchmark.caller.repairs.clear()
             bookings = self.benchmark.account.bookings
@@ -122,6 +124,8 @@ class Desk:
         if self.account.ruined:
             return holdings
         frozen = holdings.where(exchange.is_frozen(t, holdings.codes))
+        if order.decided not in (None, t):
+            order = order._replace(target=self._with_reopened(t, order))
         limit = self.mandate.max_positions
         places = limit and max(limit - len(frozen.codes), 0)
         quoted = exchange.quoted[t, order.target.codes]
@@ -152,6 +156,15 @@ class Desk:
                 limits = replace(limits, lower=np.where(barred, -np.inf, limits.lower))
             verify(limits, final)
         return wanted
+
+    def _with_reopened(self, t: int, order: Order) -> Positions:
+        """The target, and the holdings that it left out only because they were frozen then."""
+        exchange, held, target = self.account.exchange, self.account.holdings, order.target
+        assert order.decided is not None
+        reopened = exchange.is_frozen(order.decided, held.codes) & exchange.quoted[t, held.codes]
+        if not len((kept := held.where(reopened & ~np.isin(held.codes, target.codes))).codes):
+            return target
+        return _beside(kept, target, target, None).plus(kept)
 
     def _positions(self, t: int, answer: "pd.Series[float]") -> Positions:
         weights = finite_values(answer, pd.Series, "the rebalanced weights")

@@ -80,7 +80,7 @@ def decide(
         check_decision_folder(Path(out))
     strategies = {"strategy": strategies} if isinstance(strategies, Strategy) else strategies
     name = _chosen(strategies, strategy)
-    plan = _plan(panel, _needed_by(name, strategies), settings, cache, observers)
+    plan = _plan(panel, _needed_by(name, strategies), settings, cache, observers, as_one=True)
     today, market = plan.times[-1], plan.market
     amounts = next((each for each in (shares, weights) if each is not None), {})
     in_shares = shares is not None and len(amounts) > 0
@@ -135,11 +135,13 @@ def _plan(
     settings: dict[str, Any],
     cache: Cache | str | PathLike[str] | None,
     observers: Iterable[object],
+    as_one: bool = False,
 ) -> TodaysPlan:
     # A delay stands in for the time that real orders take.
     checked = Backtest(**settings | {"delay": 0, "controls": False, "explain": False})
     store = cache if cache is None or isinstance(cache, Cache) else Cache(cache)
-    return TodaysPlan(panel, strategies, checked, hooks([*installed().plugins, *observers]), store)
+    listeners = hooks([*installed().plugins, *observers])
+    return TodaysPlan(panel, strategies, checked, listeners, store, as_one=as_one)
 
 
 def _chosen(strategies: Strategies, name: str | None) -> str:
@@ -174,5 +176,5 @@ def _notes_on_data(plan: TodaysPlan, earlier: list[str], digests: list[str]) -> 
             f"Past data was revised since the last decision, first on {market.dates[revised]:%F}. "
             "This decision rests on the revised data."
         )
-    if any(calendar.scheduled[-1] < today for calendar in plan.calendars.values()):
+    if all(calendar.scheduled[-1] < today for calendar in plan.calendars.values()):
         yield f"{date:%F} is not on the strategy's schedule. The time since counts as one period."

@@ -9,6 +9,9 @@ import pandas as pd
 from factorsieve.arrays import Floats
 from factorsieve.contracts.limits import aligned
 from factorsieve.contracts.trading import trading_costs
+from factorsieve.data.market import BENCHMARK_ASSET
+from factorsieve.engine.account import Account
+from factorsieve.engine.tariff import Tariff
 from factorsieve.orders.reasons import reasons
 from factorsieve.orders.rounding import rounded
 from factorsieve.orders.today import Ticket, TodaysPlan
@@ -33,7 +36,7 @@ def orders_of(
     assert limits
     codes, held = exchange.names.get_indexer(limits.assets), limits.held
     wanted = exchange.labelled(ticket.final)
-    target, rates = aligned(wanted, limits.assets), desk.account.rates[:, codes]
+    target, rates = aligned(wanted, limits.assets), _rates(plan, ticket, book, notes)[:, codes]
     prices, stocks = book.prices[codes], codes != exchange.benchmark
     least = _DUST if min_order is None else np.nan_to_num(min_order / book.wealth, nan=_DUST)
     in_shares = exchange.market.prices is not None and not np.isnan(book.wealth)
@@ -46,6 +49,8 @@ def orders_of(
         require_prices(exchange, today, book.prices, codes[moving & stocks])
         lots = np.nan_to_num(lot * prices / book.wealth, nan=_DUST)
         trades = rounded(limits, target, lots, rates, least, fees.sum())
+        if trades[~stocks].any():
+            notes.append(f"{BENCHMARK_ASSET} is the index, which has no price. Trade its value.")
         notes += _notes_on_rounding(target, held + trades, lot)
     else:
         remedy = NO_PRICES if exchange.market.prices is None else "Give the wealth."
@@ -83,6 +88,21 @@ def orders_of(
         "cash": float(book.wealth * (1 - final.sum()) - table["cost"].sum()),
         "notes": notes,
     }
+
+
+def _rates(plan: TodaysPlan, ticket: Ticket, book: Book, notes: list[str]) -> Floats:
+    """Each asset's cost rates for this portfolio's size, which need not be `capital`."""
+    assumed, tariff = ticket.desk.account.rates, plan.tariff
+    if not tariff.capital or np.isnan(book.wealth):
+        return assumed
+    account = Account(plan.exchange, Tariff(tariff.model, book.wealth, tariff.panel, tariff.caller))
+    account.note_rates(plan.times[-1])
+    if assumed[2].any() and not 0.5 <= book.wealth / tariff.capital <= 2:
+        notes.append(
+            f"The trader weighed impact for a capital of {tariff.capital:,.0f}. Set it near your "
+            "wealth, for which the costs are estimated."
+        )
+    return account.rates
 
 
 def _notes_on_rounding(target: Floats, final: Floats, lot: float) -> Iterator[str]:

@@ -5,12 +5,16 @@ from concurrent.futures import Executor
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple
 
-from factorsieve.data.timeline import Calendar, Every
+import numpy as np
+
+from factorsieve.data.timeline import Calendar
 from factorsieve.engine.exchange import Positions
 from factorsieve.engine.loop import Run
 from factorsieve.engine.plan import Plan
+from factorsieve.engine.strategy import Strategy
 from factorsieve.engine.trading import Desk, Order
 from factorsieve.errors import InputError
 from factorsieve.orders.checkpoint import Checkpoint
@@ -31,10 +35,21 @@ class TodaysPlan(Plan):
 
     _may_start_today = True
 
-    def _calendar(self, every: Every) -> Calendar:
-        if every not in self.calendars:
-            self.calendars[every] = Calendar(self.panel, every, self.times, decide_last=True)
-        return self.calendars[every]
+    def __init__(self, *parts: Any, as_one: bool = False) -> None:
+        """If its runs serve one ensemble, it is enough that one of them is due to decide."""
+        self._as_one = as_one
+        super().__init__(*parts)
+
+    def _add_runs(self) -> None:
+        own = (
+            each.rebalance_every for each in self.strategies.values() if isinstance(each, Strategy)
+        )
+        schedules = dict.fromkeys(every or self.settings.rebalance_every for every in own)
+        due = [self._calendar(every).scheduled[-1] == self.times[-1] for every in schedules]
+        if not (self._as_one and any(due)):
+            for every in compress(schedules, np.logical_not(due)):
+                self.calendars[every] = Calendar(self.panel, every, self.times, decide_last=True)
+        super()._add_runs()
 
     def tickets(
         self,

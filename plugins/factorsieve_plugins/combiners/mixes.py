@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat
 from factorsieve import Combiner, Floats, record_repair, scale_to_gross
 from factorsieve_plugins.solvers.invertible import invertible
 from factorsieve_plugins.solvers.minimum_variance import dense_minimum_variance, dense_optimum
+from factorsieve_plugins.years import a_year
 
 
 class EqualMix(Combiner):
@@ -23,13 +24,14 @@ class OnCovariance(Combiner):
 
     long_only: bool = True
     """Weights are not negative and sum to 1."""
-    warm_up: int = Field(default=12, ge=2)
-    """Weights are equal until there are this many periods."""
+    warm_up: int | None = Field(default=None, ge=2)
+    """Weights are equal until there are this many periods.
+    By default they are those of a year, and at least 12."""
     jitter: PositiveFloat = 1e-4
     """The share of the mean variance that is added to the diagonal of a singular Σ."""
 
     def combine(self, returns: pd.DataFrame) -> "pd.Series[float]":
-        if len(returns) < self.warm_up:
+        if len(returns) < (self.warm_up or a_year(returns)):
             return EqualMix().combine(returns)
         values = returns.to_numpy()
         covariance = invertible(np.atleast_2d(np.cov(values, rowvar=False)), self.jitter)

@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from factorsieve import Floats, StatefulCombiner
+from factorsieve_plugins.years import a_year
 
 
 class Leader(StatefulCombiner):
@@ -20,14 +21,15 @@ class Leader(StatefulCombiner):
     """The latest periods that count. By default, all."""
     margin: NonNegativeFloat = 0.5
     """The lead that a challenger needs, in standard errors of the difference."""
-    warm_up: int = Field(default=12, ge=2)
-    """Weights are equal until there are this many periods."""
+    warm_up: int | None = Field(default=None, ge=2)
+    """Weights are equal until there are this many periods.
+    By default they are those of a year, and at least 12."""
 
     def update(
         self, returns: pd.DataFrame, previous: Hashable
     ) -> "tuple[pd.Series[float], Hashable]":
         members = returns.columns
-        if len(returns) < self.warm_up:
+        if len(returns) < (self.warm_up or a_year(returns)):
             return pd.Series(1 / len(members), members), None
         scaled = standardised(returns.to_numpy()[-(self.lookback or len(returns)) :])
         best = int(scaled.mean(axis=0).argmax())

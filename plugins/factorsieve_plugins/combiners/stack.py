@@ -7,6 +7,7 @@ from pydantic import Field
 from factorsieve import Combiner, record_repair
 from factorsieve_plugins.combiners.online import standardised
 from factorsieve_plugins.solvers.minimum_variance import dense_optimum
+from factorsieve_plugins.years import a_year
 
 
 class Stack(Combiner):
@@ -20,12 +21,16 @@ class Stack(Combiner):
 
     shrinkage: float = Field(default=0.1, gt=0, le=1)
     """The least share by which correlations are pulled to zero. It is more on a short record."""
-    warm_up: int = Field(default=12, ge=2)
-    """Weights are equal until there are this many periods."""
+    warm_up: int | None = Field(default=None, ge=2)
+    """Weights are equal until there are this many periods.
+    By default they are those of a year, and at least 12."""
 
     def combine(self, returns: pd.DataFrame) -> "pd.Series[float]":
         values, weights = returns.to_numpy(), np.zeros(returns.shape[1])
-        if len(values) < self.warm_up or not (moves := values.std(axis=0, ddof=1) > 1e-12).any():
+        if (
+            len(values) < (self.warm_up or a_year(returns))
+            or not (moves := values.std(axis=0, ddof=1) > 1e-12).any()
+        ):
             return pd.Series(1 / len(weights), returns.columns)
         record_repair("a member whose returns never varied was left out", (~moves).sum())
         scaled = standardised(values[:, moves])

@@ -13,11 +13,11 @@ from factorsieve_plugins.forecasters.moving import (
     MEMORY,
     moving_mean,
     over,
-    periods_a_year,
     seasonal_mean,
     usual_decay,
 )
 from factorsieve_plugins.forecasters.scaled import WARM_UP, shape
+from factorsieve_plugins.years import periods_a_year
 
 _CLIP = 2.5
 """In volatilities, for signals and outcomes alike, so that one crash does not set a slope."""

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import Floats, Ints
+from factorsieve_plugins.years import periods_a_year
 
 MEMORY = 1200
 """The latest periods that are learned from, so that a long history costs no more."""
@@ -41,15 +42,6 @@ def seasonal_mean(values: Floats, season: int, latest: bool = False) -> tuple[Fl
             ahead = sums[phase + season - 1 :: season]
             ahead[:] = np.cumsum(values[phase::season], axis=0)[: len(ahead)]
     return sums / np.maximum(counts, 1), counts
-
-
-def periods_a_year(history: pd.DataFrame) -> int:
-    """Roughly, from its latest dates; exactly for months and quarters. 12 if it has no dates."""
-    dates = history.index[-25:]
-    if not isinstance(dates, pd.DatetimeIndex) or len(dates) < 2:
-        return 12
-    days = float(np.median(np.diff(dates.to_numpy()) / np.timedelta64(1, "D")))
-    return max(1, round(365.25 / days))
 
 
 def usual_decay(history: pd.DataFrame) -> float:

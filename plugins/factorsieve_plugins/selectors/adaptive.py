@@ -7,13 +7,15 @@ import pandas as pd
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from factorsieve import Floats, Selector
+from factorsieve_plugins.years import a_year
 
 
 class Adaptive(Selector):
     """Moves κ smoothly toward the values with the best recent Sortino ratio."""
 
-    lookback: PositiveInt = 12
-    """H, the periods that are scored. Until there are so many, κ is K/2."""
+    lookback: PositiveInt | None = None
+    """H, the periods that are scored. Until there are so many, κ is K/2.
+    By default they are those of a year, and at least 12."""
     sharpness: PositiveFloat = 1.0
     """λ: the larger, the more the single best κ counts."""
     inertia: float = Field(default=2.0, ge=0)
@@ -25,8 +27,8 @@ class Adaptive(Selector):
         """κ*, and θ = log κ unrounded."""
         kappas = record.columns.to_numpy()
         theta = math.log(max(1, kappas[-1] / 2)) if previous is None else previous
-        if len(record) >= self.lookback:
-            recent = record.to_numpy()[-self.lookback :]
+        if len(record) >= (lookback := self.lookback or a_year(record)):
+            recent = record.to_numpy()[-lookback:]
             downside = np.sqrt(np.mean(np.minimum(recent, 0) ** 2, axis=0))
             theta = self.step(recent.mean(axis=0) / (downside + self.epsilon), theta)
         # Half rounds up, even when exp(log 2.5) falls just short of it.

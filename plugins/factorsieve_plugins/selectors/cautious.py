@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import Field
 
 from factorsieve import Floats, Selector
+from factorsieve_plugins.years import a_year
 
 
 class _Sums(NamedTuple):
@@ -26,13 +27,14 @@ class Cautious(Selector):
     hurdle: float = Field(default=0.1, ge=0)
     """The share of the Sharpe ratio with every factor that is also taken off. Dropping factors
     adds trading, which the record does not show."""
-    warm_up: int = Field(default=12, ge=3)
-    """Every factor is kept until the record has this many periods."""
+    warm_up: int | None = Field(default=None, ge=3)
+    """Every factor is kept until the record has this many periods.
+    By default they are those of a year, and at least 12."""
 
     def select(self, record: pd.DataFrame, previous: _Sums | None) -> tuple[int, _Sums | None]:
         """The κ with the highest lower bound on its lead, by Memmel's standard error."""
         values, kappas = record.to_numpy(), record.columns
-        if len(values) < self.warm_up:
+        if len(values) < (self.warm_up or a_year(record)):
             return int(kappas[-1]), None
         if previous is None or not previous.kappas.equals(kappas):
             previous = _Sums(kappas, 0, np.zeros((3, len(kappas))))

@@ -185,3 +185,20 @@ def test_a_numbered_schedule_keeps_a_windows_length_in_time():
     panel = read_panel(daily(), kind="returns")
     backtest(panel, {"spy": Strategy(allocator=Spy())}, start=2018, rebalance_every=100, window=500)
     assert len(SEEN[-1].fine.dates) == 500
+
+
+def test_a_holiday_on_the_day_of_a_delayed_decision_sells_nothing():
+    returns = daily() * 0
+    returns.loc["2018-01-31", ["S0", "S1", "S2"]] = np.nan
+    panel = read_panel(returns, kind="returns")
+    result = backtest(panel, {"e": EQUAL}, start="2018", rebalance_every="monthly", delay=1)
+    np.testing.assert_allclose(result.weights("e").loc["2018-02-01"], 1 / 8)
+
+
+@pytest.mark.parametrize(("every", "count"), [("weekly", 52), ("monthly", 12)])
+def test_a_warm_up_lasts_a_year_under_any_schedule(every, count):
+    parts = {"equal": EQUAL, "pca": PCA}
+    parts["mix"] = Ensemble(members=list(parts), combiner="min_variance")
+    panel = read_panel(daily(), kind="returns")
+    result = backtest(panel, parts, start="2017", end="2018-02", rebalance_every=every)
+    assert (result.member_weights("mix")["pca"] == 0.5).sum() == count

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from factorsieve import InputError, Strategy, decide
+from factorsieve import Ensemble, InputError, Strategy, decide
 from factorsieve_adapters import read_panel
 
 EQUAL = Strategy(allocator="equal_weight")
@@ -59,3 +59,22 @@ def test_an_account_too_small_for_its_lots_is_told():
 def test_the_first_decision_of_a_run_can_be_todays():
     orders = decided(start="2021", cash=3000, cost_bps=0).orders
     assert orders["shares"].tolist() == [100, 100, 100]
+
+
+def test_impact_is_estimated_for_the_portfolio_and_not_for_capital():
+    costs = {"use": "impact", "spread_bps": 0, "volume": "traded", "volatility": "risk"}
+    decision = decided(TABLE.assign(traded=1e6, risk=0.02), cash=3e4, capital=1e9, costs=costs)
+    values = decision.orders["value"]
+    np.testing.assert_allclose(decision.orders["cost"], values * 0.02 * np.sqrt(values / 1e6), 1e-6)
+    assert any("capital of 1,000,000,000" in note for note in decision.notes)
+
+
+def test_a_member_that_is_not_due_keeps_its_positions_as_in_the_backtest():
+    table = TABLE.assign(close=10 + IS_A * TABLE["date"].dt.month)[TABLE["date"] < "2020-12"]
+    panel = read_panel(table[["date", "asset", "close"]], kind="prices", asset="asset")
+    parts = {"often": EQUAL, "seldom": Strategy(allocator="equal_weight", rebalance_every="yearly")}
+    parts["mix"] = Ensemble(members=list(parts), combiner="equal_weight")
+    decision = decide(panel, parts, strategy="mix", start="2020-03")
+    drifted = (21 / 12) / (21 / 12 + 2)
+    assert decision.target["A"] == pytest.approx((1 / 3 + drifted) / 2)
+    assert not any("schedule" in note for note in decision.notes)
