@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from factorsieve import InputError, Panel, usable_cores
+from factorsieve import InputError, Panel, usable_cores, usable_memory
 from factorsieve_adapters.scratch import scratch_folder
 
 
@@ -48,6 +48,8 @@ class LocalWorkers(_Workers):
             raise InputError(f"The number of workers must be from 1 to {most} here, not {count}.")
         threads = str(max(1, usable_cores() // count))
         limits = {f"{library}_NUM_THREADS": threads for library in ("OMP", "MKL", "OPENBLAS")}
+        # A worker rightly grows by what it derives from the panel, which a restart would lose.
+        limits["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(usable_memory() // count)
         self._pool = loky.ProcessPoolExecutor(
             count, env=limits, initializer=_leave_with, initargs=(os.getpid(),)
         )
