@@ -1,6 +1,6 @@
 """A grid of 100 selector, allocator and mandate settings on Chinese stocks, on one worker and two.
 
-python benchmarks/grid_workers.py DATA_FOLDER [--start 2016-02] [--command-line]
+python benchmarks/grid_workers.py DATA_FOLDER [--start 2010-02] [--command-line]
 
 The fits and forecasts are cached first, and each timed run gets its own copy of that cache. One
 worker is the plain loop, as with `--workers 1`. Times include starting the workers and, with
@@ -79,7 +79,7 @@ def main(options, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--start", default="2016-02", help="2010-02 is the whole test period")
+    parser.add_argument("--start", default="2010-02", help="a later one is quicker, and gains less")
     parser.add_argument("--command-line", action="store_true")
     with tempfile.TemporaryDirectory() as scratch:
         main(parser.parse_args(), Path(scratch))

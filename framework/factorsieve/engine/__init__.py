@@ -3,8 +3,8 @@
 from factorsieve.engine.backtest_settings import Backtest
 from factorsieve.engine.plan import Plan, Strategies
 from factorsieve.engine.result_tables import collect
+from factorsieve.engine.run_cache import is_self_contained, replay_cached
 from factorsieve.engine.strategy import BENCHMARK
-from factorsieve.engine.transcripts import is_self_contained, replay_cached
 
 __all__ = [
     "BENCHMARK",

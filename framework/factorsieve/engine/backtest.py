@@ -18,10 +18,10 @@ from factorsieve.engine.explanation import Explanation
 from factorsieve.engine.followers import Followers
 from factorsieve.engine.plan import Plan, Strategies
 from factorsieve.engine.result_tables import collect, describe
+from factorsieve.engine.run_cache import Keys
 from factorsieve.engine.spreading import spread
 from factorsieve.engine.strategy import Window, recommended
 from factorsieve.engine.transcripts import (
-    Keys,
     Transcript,
     has_foreign_work,
     replay,
@@ -119,9 +119,8 @@ def _walk(plan: Plan, executor: Executor | None) -> tuple[dict[str, Transcript],
     known = keys.cached(cache) if cache else {}
 
     def keep(transcripts: Mapping[str, Transcript]) -> None:
-        for name, transcript in () if has_foreign_work(plan) else transcripts.items():
-            if cache and (key := keys.of(name)):
-                cache.put(key, transcript)
+        if cache and not has_foreign_work(plan):
+            keys.keep(cache, transcripts)
 
     if executor and (made := spread(plan, known, executor, keys if cache else None)):
         cache = cache if made.signed else None

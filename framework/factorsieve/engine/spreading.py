@@ -22,7 +22,8 @@ from factorsieve.engine.backtest_settings import Backtest
 from factorsieve.engine.controls import controls_of
 from factorsieve.engine.followers import Followers
 from factorsieve.engine.plan import Plan, Strategies
-from factorsieve.engine.transcripts import Keys, Transcript, feeds_of, has_foreign_work, transcribe
+from factorsieve.engine.run_cache import Keys
+from factorsieve.engine.transcripts import Transcript, feeds_of, has_foreign_work, transcribe
 from factorsieve.work.dispatch import Dispatcher, shared
 from factorsieve.work.tasks import Done
 from factorsieve.work.threads import one_blas_thread
@@ -55,9 +56,12 @@ def spread(
     ]
     if len(runs) < 2:
         return None
-    strategies = {name: plan.strategies[name] for name in wanted}
+    feeds = {name: tuple(feeds_of(run)) for name, run in wanted.items()}
+    firsts = {own: name for name, own in reversed(feeds.items())}
+    strategies = {name: plan.strategies[name] for name in wanted if firsts[feeds[name]] == name}
     ahead = Plan(plan.panel, strategies, _for(strategies, plan.settings), hooks([]), plan.cache)
-    work = _fits_and_forecasts(ahead, executor, plan.hooks.factorsieve_work_done)
+    made = _fits_and_forecasts(ahead, executor, plan.hooks.factorsieve_work_done)
+    work = {name: made[firsts[own]] for name, own in feeds.items()}
     _hand_over(plan, work)
     source, futures = shared(executor, plan.panel), {}
     for part in _portions(runs, getattr(executor, "count", 2)):
@@ -133,10 +137,10 @@ def _fits_and_forecasts(ahead: Plan, executor: Executor, report: Callable[..., o
     taken: dict[object, dict[int, Done]] = {}
     for feed in (feed for own in feeds.values() for feed in own):
         feed.taken = taken.setdefault(feed, {})
-    unlike = {tuple(own): ahead.strategy_runs[name] for name, own in feeds.items() if own}
+    runs = [ahead.strategy_runs[name] for name, own in feeds.items() if own]
     with one_blas_thread(), Dispatcher(executor, ahead.feeds.values()) as dispatcher:
-        for done, t in enumerate(dates := ahead.decisions if unlike else [], 1):
-            for run in unlike.values():
+        for done, t in enumerate(dates := ahead.decisions if runs else [], 1):
+            for run in runs:
                 if (now := run.calendar.decision_at.get(t)) is not None:
                     past = run.timeline.past(run.calendar.panel, now)
                     run.steps.forecast(now, past, run.steps.generate(now, past))

@@ -1,23 +1,17 @@
 """A finished run as a value, which a worker or the cache hands over and a plan plays again."""
 
-import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from factorsieve.contracts.component import Component
-from factorsieve.contracts.parameters import Contents
 from factorsieve.data.timeline import Calendar
 from factorsieve.engine.account import Booking
-from factorsieve.engine.controls import controls_of
 from factorsieve.engine.followers import Followers, Rows
-from factorsieve.engine.loop import Run, StrategyRun
+from factorsieve.engine.loop import StrategyRun
 from factorsieve.engine.plan import Plan
 from factorsieve.engine.trading import Desk
 from factorsieve.repairs import Repair
-from factorsieve.work.cache import Cache
 from factorsieve.work.feeds import Feed
-from factorsieve.work.keys import Identity, digest
 
 
 class Transcript(NamedTuple):
@@ -90,12 +84,6 @@ def replay(plan: Plan, transcripts: Mapping[str, Transcript]) -> None:
     plan.idle_feeds = {feed for feed in plan.feeds.values() if feed not in needed}
 
 
-def replay_cached(plan: Plan) -> None:
-    """Replay the members that the cache has, for a caller who needs only brief results."""
-    if plan.cache and (members := {m for mix in plan.ensemble_runs.values() for m in mix.runs}):
-        replay(plan, Keys(plan, members).cached(plan.cache))
-
-
 def restore(plan: Plan, transcripts: Mapping[str, Transcript]) -> None:
     """Leave the replayed runs as if they had walked themselves."""
     shared = plan.tariff.caller.label
@@ -157,51 +145,3 @@ class _ReplayedDesk(Desk):
                 self.stated = self.allocator.outlook(order.inputs) if asked else None
             if not exchange.pays_after(t):
                 self.orders.setdefault(t + 1, order)
-
-
-def is_self_contained(settings: object) -> bool:
-    """Whether the package of each plugin in them has `SELF_CONTAINED = True` at its top level.
-
-    That is its promise to read only what it is handed and the files that its parameters name. No
-    key could cover anything else.
-    """
-    plugins = Contents(settings).of_type(Component)
-    packages = {sys.modules.get(type(each).__module__.partition(".")[0]) for each in plugins}
-    return all(getattr(package, "SELF_CONTAINED", False) is True for package in packages)
-
-
-class Keys:
-    """The cache key of each run that can be pinned down, with everything that it holds.
-
-    A key covers all the data, every setting, and the code, files, libraries and hardware.
-    """
-
-    def __init__(self, plan: Plan, names: Collection[str]) -> None:
-        self._keys: dict[str, str] = {}
-        self._identities: dict[str, Identity] = {}
-        unrelated = {"controls": False, "explain": False, "refit_every": None}
-        shared = plan.settings.model_copy(update=unrelated), plan.tariff.model
-        for name, run in plan.runs.items():
-            if name in names and (parts := self._parts(plan, name, run)) is not None:
-                identity = Identity([shared, plan.strategies[name], run.desk.traders, parts])
-                if identity.key:
-                    self._keys[name] = digest("run", identity.key, plan.panel.fingerprint())
-                    self._identities[name] = identity
-
-    def of(self, name: str) -> str | None:
-        """None if it has none, or if a file that it reads has changed since it was made."""
-        holds = name in self._keys and self._identities[name].still_holds()
-        return self._keys[name] if holds else None
-
-    def cached(self, cache: Cache) -> dict[str, Transcript]:
-        """The transcripts that the cache has under these keys."""
-        found = {name: cache.get(key) for name, key in self._keys.items()}
-        return {name: transcript for name, transcript in found.items() if transcript}
-
-    def _parts(self, plan: Plan, name: str, run: Run) -> object:
-        if not is_self_contained([plan.strategies[name], run.desk.traders, plan.tariff.model]):
-            return None
-        if strategy := plan.strategy_runs.get(name):
-            return strategy.timeline, controls_of(strategy.steps.strategy, plan.settings.draws)
-        members = [self._keys.get(member) for member in plan.ensemble_runs[name].runs]
-        return members if all(members) else None
