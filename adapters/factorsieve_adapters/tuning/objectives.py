@@ -67,7 +67,8 @@ def p_value(
     one, other = (_by_period(*each, objective, start).to_numpy() for each in (first, second))
     is_mean = objective in ("annual_return", "turnover", "pinball")
     return difference(
-        *((one - other, None) if is_mean else (one, other)),
+        one - other if is_mean else one,
+        None if is_mean else other,
         "variance" if objective in ("volatility", "tracking_error") else "sharpe",
         np.random.default_rng(0),
         block_sizes=[quick_block_size(len(one))],

@@ -33,7 +33,9 @@ def audit_tuning(
     tested = dates[np.unique(np.linspace(0, len(dates) - 1, cuts).round().astype(int))]
     outcome = replace(outcome, cuts=sorted({*outcome.cuts, *tested}))
     for cut in tested:
-        earlier = {"until": list(dates[dates <= cut]), "every": None} if found.track else {}
+        earlier: dict[str, Any] = (
+            {"until": list(dates[dates <= cut]), "every": None} if found.track else {}
+        )
         again = tune(altered_after(panel, cut), strategies, space, **options | earlier)
         same = again.trials.equals(found.trials[: len(again.trials)])
         earned: pd.Series[float] = again.result.returns[found.target]

@@ -135,8 +135,9 @@ def _walk(plan: Plan, executor: Executor | None) -> tuple[dict[str, Transcript],
     explanations = _explanations(plan)
     with closing(plan.walk(executor)) as dates:
         for t in dates:
-            for follower in (followers, *explanations):
-                follower.step(t)
+            followers.step(t)
+            for explanation in explanations:
+                explanation.step(t)
     with one_blas_thread():
         keep(walked := transcribe(plan, followers))
     if cache:

@@ -34,7 +34,7 @@ class Leader(StatefulCombiner):
         scaled = standardised(returns.to_numpy()[-(self.lookback or len(returns)) :])
         best = int(scaled.mean(axis=0).argmax())
         if previous in members:
-            held = list(members).index(previous)
+            held = int(members.get_indexer(pd.Index([previous]))[0])
             lead = scaled[:, best] - scaled[:, held]
             if lead.mean() <= self.margin * lead.std(ddof=1) / np.sqrt(len(lead)):
                 best = held
