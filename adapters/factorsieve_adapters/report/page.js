@@ -76,6 +76,22 @@
     redraw();
   }
 
+  function sort(heading) {
+    const body = heading.closest("table").tBodies[0], down = heading.ariaSort !== "descending";
+    const text = (row) => row.cells[heading.cellIndex].textContent;
+    const value = (row) => (heading.cellIndex ? parseFloat(text(row).replace("−", "-").replaceAll(",", "")) : NaN);
+    const order = (a, b) => value(a) - value(b) || text(a).localeCompare(text(b), "en", { numeric: true });
+    for (const each of heading.parentNode.cells) each.ariaSort = null;
+    heading.ariaSort = down ? "descending" : "ascending";
+    body.append(...[...body.rows].sort((a, b) => isNaN(value(a)) - isNaN(value(b)) || (down ? order(b, a) : order(a, b))));
+  }
+
+  for (const heading of all(".long thead th")) {
+    const button = Object.assign(document.createElement("button"), { title: "Sort", onclick: () => sort(heading) });
+    button.append(...heading.childNodes);
+    heading.append(button);
+  }
+
   const days = figures.filter(({ spec }) => spec.usermeta?.dated).flatMap(({ spec }) =>
     spec.data.values.flatMap(({ x }) => [x[1] ?? x[0], x.at(-1)]));
   const [first, last] = [Math.min(...days), Math.max(...days)].map((day) => new Date(day * DAY).getUTCFullYear());
@@ -109,7 +125,8 @@
     printing = true;
     closed = all("details:not([open])");
     for (const fold of closed) fold.open = true;
-    for (const figure of figures) draw(figure, PRINTED_WIDTH);
+    for (const row of all(".row:has(> * + *):not(:has(th:nth-child(6)))")) row.classList.add("pair");
+    for (const each of figures) draw(each, PRINTED_WIDTH / (each.element.parentNode.matches(".pair") ? 1.8 : 1));
   });
   addEventListener("afterprint", () => {
     printing = false;
