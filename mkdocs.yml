@@ -84,6 +84,7 @@ nav:
       - covariances.md
   - Judging a result:
       - report.md
+      - attribution.md
       - choosing.md
       - evidence.md
   - Extending:

@@ -254,7 +254,7 @@ def _scaled(
     size = "height / 45" if field == "y" else "width / 80"
     axis: _Spec = {"tickCount": {"expr": size}, "labelSeparation": 4}
     axis["gridColor"] = {"condition": {"test": "datum.value == 0", "value": MUTED}, "value": GRID}
-    axis["format"] = "%" if form.endswith("%") else form if form == "~s" else ",~r" if log else ","
+    axis["format"] = "%" if form.endswith("%") else form if form == "~s" else ",~r" if log else ",f"
     if form == "~s":
         axis["labelExpr"] = "replace(datum.label, 'G', 'B')"
     if form == ".0f":

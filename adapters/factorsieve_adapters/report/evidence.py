@@ -11,7 +11,13 @@ import pandas as pd
 from factorsieve import Result
 from factorsieve.engine import BENCHMARK
 from factorsieve.results import quick_block_size, quick_resamples
-from factorsieve_adapters.report.lineup import CONTROL, benchmarks, ruined, seeks_low_risk
+from factorsieve_adapters.report.lineup import (
+    CONTROL,
+    aiming_at,
+    benchmarks,
+    ruined,
+    seeks_low_risk,
+)
 
 LEVEL = 0.05
 
@@ -33,8 +39,14 @@ class Evidence:
         """Of the strategies that are judged against a benchmark, if there are any."""
         if (indices := benchmarks(result)).empty:
             return None
-        active, market = result.returns[indices.columns] - indices, result.market[["risk_free"]] * 0
-        own = replace(result, returns=active, market=market)
+        yardsticks = dict.fromkeys(aiming_at(result, "index"), "index")
+        own = replace(
+            result,
+            returns=(result.returns[indices.columns] - indices).clip(lower=-1),
+            market=result.market[["risk_free"]] * 0,
+            benchmark_returns=result.benchmark_returns[:0],
+            data=result.data | {"goals": yardsticks},
+        )
         return cls(own, "information ratio")
 
     @property

@@ -118,6 +118,15 @@ def test_a_long_only_strategy_is_judged_against_its_benchmark():
     assert list(figures.cumulative_returns(done).data) == ["fund", "benchmark"]
 
 
+def test_the_best_against_the_benchmark_wins_and_a_ruined_one_does_not():
+    market, noise = np.random.default_rng(0).normal([[0.02], [0]], [[0.04], [0.002]], (2, 30))
+    returns = {"calm": 0.01 + noise, "ahead": market + 0.002 + noise, "lost": [0.1] * 29 + [-1]}
+    text = page(earning(returns, market, long_only=True))
+    assert "lost lost everything" in text
+    assert "ahead had the highest information ratio against its benchmark" in text
+    assert "It clearly beat the benchmark." in text
+
+
 def test_capacity_is_exact_for_a_strategy_that_ignores_its_costs():
     panel = stock_panel(stock_table(assets=10).assign(volume=1e6))
 

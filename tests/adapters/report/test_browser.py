@@ -3,9 +3,12 @@ import re
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
 
 from factorsieve_adapters import write_report
+from factorsieve_adapters.report.document import document
+from factorsieve_adapters.report.layout import Section, Table
 from pages import SCRIPT
 
 
@@ -92,6 +95,18 @@ def test_a_reader_isolates_zooms_and_reads_values(visit, result, width):
     before = name.bounding_box()["x"]
     assert table.evaluate("box => { box.scrollLeft = 999; return box.scrollLeft }") or width > 600
     assert name.bounding_box()["x"] == pytest.approx(before, abs=1)
+
+
+def test_a_long_table_sorts_by_a_column(browser, tmp_path):
+    table = Table.of(
+        "", pd.DataFrame({"gain": [(7 * i % 40 - 20) * 100 for i in range(40)]}), ",.0f"
+    )
+    (tmp_path / "page.html").write_text(document("", "", [Section("", "", [[table]])]), "utf-8")
+    tab = browser.new_page()
+    tab.goto((tmp_path / "page.html").as_uri())
+    for first in ("1,900", "−2,000"):
+        tab.get_by_role("button", name="gain").click()
+        assert tab.locator("td").first.inner_text() == first
 
 
 def test_a4_has_every_chart_and_every_tables_last_column(visit, tmp_path):

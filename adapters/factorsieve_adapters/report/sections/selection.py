@@ -86,7 +86,7 @@ def sections(subject: Subject) -> Iterator[Section]:
 def _by_record(name: str, row: "pd.Series[float]") -> str:
     own, most = (number(row[f"{each}_sharpe"], ".2f") for each in ("chosen", "most"))
     if row["mean_kappa"] >= row["most"]:
-        return f"{name}: no. It kept all {row['most']:.0f} factors on every date."
+        return f"{name}: it played no part, since all {row['most']:.0f} factors were always kept."
     if np.isnan(row["p_value"]):
         answer = "there are too few returns to tell"
     elif row["p_value"] > LEVEL:
