@@ -64,5 +64,5 @@ def _vega() -> str:
     if (bundle := store.get(key)) is None:
         import vl_convert
 
-        store.put(key, bundle := vl_convert.javascript_bundle())
+        store.put(key, bundle := vl_convert.javascript_bundle())  # type: ignore[call-arg]
     return str(bundle)

@@ -119,4 +119,4 @@ def _betas(market: Market, index: Floats, t: int) -> Floats:
     sum_y, sum_xy = np.array([x**0, x]) @ np.where(known, y, 0)
     spread = count * sum_xx - sum_x**2
     enough = (count >= _LEAST_BETA_PERIODS) & (spread > 1e-16)
-    return np.divide(count * sum_xy - sum_x * sum_y, spread, np.ones(len(count)), where=enough)
+    return np.where(enough, (count * sum_xy - sum_x * sum_y) / np.maximum(spread, 1e-16), 1.0)

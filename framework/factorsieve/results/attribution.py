@@ -72,7 +72,7 @@ def exposure(result: Tables, name: str, by: Trait) -> pd.DataFrame:
     if by == "leg":
         sides = {"long": held["weight"].clip(lower=0), "short": held["weight"].clip(upper=0)}
         table = pd.DataFrame(sides).assign(positions=1).groupby(held["date"]).sum()
-        table = table.reindex(dates[:-1].union(table.index), fill_value=0)
+        table = table.reindex(dates[:-1].union(pd.DatetimeIndex(table.index)), fill_value=0)
         long, short = table["long"], table["short"]
         frozen = result._rows("ledger", name)["frozen"].to_numpy(float)
         opened = dates[dates.searchsorted(result.returns.index) - 1]
@@ -102,7 +102,7 @@ def _by_date(rows: pd.DataFrame, values: str) -> pd.DataFrame:
         down * len(parts) + across, rows[values].to_numpy(float), len(dates) * len(parts)
     )
     cells = cells.reshape(len(dates), len(parts))
-    return pd.DataFrame(cells, pd.DatetimeIndex(dates, name="date"), parts.rename("part"))
+    return pd.DataFrame(cells, pd.DatetimeIndex(dates, name="date"), pd.Index(parts, name="part"))
 
 
 def _stored(result: Tables, name: str, by: str) -> pd.DataFrame:
@@ -144,7 +144,7 @@ def _member_sizes(result: Tables, name: str) -> pd.DataFrame:
     (periods, weights, _), known = _earned(held, ends), held["return"].notna().to_numpy()
     cells, keys = pd.factorize(held["asset"].factorize()[0][known] * len(ends) + periods)
     owners, names = held["strategy"].factorize()
-    columns = shares.columns.get_indexer(names)[owners[known]]
+    columns = shares.columns.get_indexer(pd.Index(names))[owners[known]]
     own = np.bincount(cells, weights * (columns < 0))
     padded = np.column_stack([shares, np.zeros(len(ends))])
     mix = np.bincount(cells, weights * padded[periods, columns])

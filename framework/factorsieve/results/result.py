@@ -43,7 +43,7 @@ class Result(Tables):
         rows = [
             metrics.performance(returns[name], per_year, risk_free, self.benchmark_of(name))
             | {"turnover": self.turnover[name].loc[returns.index].mean()}
-            for name in returns
+            for name in returns.columns
         ]
         ledger = self.ledger[self.ledger["date"].isin(returns.index)]
         shares = ledger.groupby("strategy")[["frozen", "assumed"]].mean()

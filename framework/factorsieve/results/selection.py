@@ -24,4 +24,4 @@ def selection(record: pd.DataFrame, kappa: "pd.Series[int]", periods_per_year: i
         resamples=quick_resamples(len(record)),
     )
     ratios = sharpe(own, periods_per_year), sharpe(most, periods_per_year)
-    return [*ratios, record.columns[-1], float(chosen.mean()), test.p_value]
+    return [*ratios, int(record.columns[-1]), float(chosen.mean()), test.p_value]

@@ -21,7 +21,7 @@ class Signal:
         self._dates = pd.DatetimeIndex(dates, name="date")
         values = np.full((2, len(dates), len(assets)), np.nan, np.float32)
         values[:, down, across] = rows[["expected", "outcome"]].to_numpy(np.float32).T
-        self._known = ~np.isnan(values).any(axis=0)
+        self._known = ~np.isnan(values.sum(axis=0))
         self._values = np.where(self._known, values, np.nan)
 
     @cached_property

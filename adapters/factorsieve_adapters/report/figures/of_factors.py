@@ -12,6 +12,7 @@ from factorsieve_adapters.report import charts
 from factorsieve_adapters.report.figure import Figure
 from factorsieve_adapters.report.figures.of_returns import Names, strategy_lines
 from factorsieve_adapters.report.lineup import colours, shown
+from factorsieve_adapters.report.vega_lite import PLAIN
 
 _MOST_DATES, _MOST_FACTORS = 60, 50
 
@@ -58,7 +59,7 @@ def controls_of(result: Result, comparison: pd.DataFrame, strategy: str) -> Figu
     }
     table = pd.DataFrame(list(rows.values()), list(rows), ["estimate", "low", "high"])
     title = f"{strategy}: net Sharpe ratio; the bar spans the random rankings"
-    own = dict.fromkeys(rows, charts.PLAIN[0]) | {"as traded": colours(result)[strategy]}
+    own = dict.fromkeys(rows, PLAIN[0]) | {"as traded": colours(result)[strategy]}
     return charts.intervals(title, table, colours=own)
 
 
@@ -91,7 +92,7 @@ def calibration(result: Result, strategy: str) -> Figure:
         label: pd.DataFrame({"quantile level": scores.index, "outcomes below": scores[column]})
         for label, column in {"forecast": "below", "historical": "below_historical"}.items()
     }
-    mine = {"forecast": colours(result)[strategy], "historical": charts.PLAIN[0]}
+    mine = {"forecast": colours(result)[strategy], "historical": PLAIN[0]}
     return charts.scatter(f"{strategy}: calibration", pd.concat(parts), diagonal=True, colours=mine)
 
 

@@ -12,6 +12,7 @@ from factorsieve_adapters.report import charts
 from factorsieve_adapters.report.figure import Figure
 from factorsieve_adapters.report.figures.of_returns import Names, strategy_lines
 from factorsieve_adapters.report.lineup import colours, shown
+from factorsieve_adapters.report.vega_lite import PLAIN
 
 _MOST_LINES, _MOST_DATES = 8, 120
 _TITLES = {
@@ -67,7 +68,7 @@ def exposure_of(result: Result, part: str, table: pd.DataFrame) -> Figure:
 def risk(result: Result, strategy: str) -> Figure:
     """The risk that the trader forecast, and the risk that came about."""
     table = result.risk(strategy)
-    own = {"forecast": charts.PLAIN[0], "realised": colours(result)[strategy]}
+    own = {"forecast": PLAIN[0], "realised": colours(result)[strategy]}
     return charts.lines(f"{strategy}: {table.columns.name}", table, ".1%", colours=own)
 
 

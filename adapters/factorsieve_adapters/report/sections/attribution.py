@@ -40,8 +40,7 @@ def _rows(result: Result, sources: list[Source], name: str) -> Rows:
             tables.append(_table(result, by, parts, others))
     if legs.empty:
         return []
-    first = [_table(result, "leg", legs, others), attribution_of(name, "leg", legs)]
-    return [first, tables]
+    return [[_table(result, "leg", legs, others), attribution_of(name, "leg", legs)], tables]
 
 
 def _table(result: Result, by: str, parts: pd.DataFrame, last: pd.Index) -> Table:

@@ -6,6 +6,7 @@ from functools import partial
 import pandas as pd
 
 from factorsieve import Result
+from factorsieve.results import Trait
 from factorsieve_adapters.report import figures
 from factorsieve_adapters.report.figures.of_holdings import exposure_of
 from factorsieve_adapters.report.layout import Rows, Section, Table
@@ -21,6 +22,7 @@ _COLUMNS = {
     "frozen": ("frozen", ".1%"),
     "most_frozen": ("most frozen", ".1%"),
 }
+_DETAILS: tuple[Trait, ...] = ("sector", "characteristic")
 
 
 def sections(subject: Subject) -> Iterator[Section]:
@@ -28,7 +30,7 @@ def sections(subject: Subject) -> Iterator[Section]:
     result, names = subject.result, subject.names
     kinds = result.exposures[["by", "strategy"]].drop_duplicates()
     kinds = kinds[kinds["strategy"].isin(names)]
-    known = {by: list(own["strategy"]) for by, own in kinds.groupby("by")}
+    known = {str(by): list(own["strategy"]) for by, own in kinds.groupby("by")}
     books = {name: result.exposure(name) for name in names}
     for name in known.get("beta", ()):
         books[name] = books[name].join(result.exposure(name, "beta"))
@@ -43,7 +45,7 @@ def sections(subject: Subject) -> Iterator[Section]:
         for part in ("net", "gross", "beta", "frozen")
         if part in summary
     ]
-    detailed = {name: by for by in ("sector", "characteristic") for name in known.get(by, ())}
+    detailed = {name: by for by in _DETAILS for name in known.get(by, ())}
     yield Section(
         "Exposures",
         "As fractions of wealth: net is long less short, and gross is long plus short. Beta is "
@@ -59,6 +61,6 @@ def sections(subject: Subject) -> Iterator[Section]:
     )
 
 
-def _details(result: Result, known: dict[object, list[str]], name: str) -> Rows:
-    kinds = [by for by in ("sector", "characteristic") if name in known.get(by, ())]
+def _details(result: Result, known: dict[str, list[str]], name: str) -> Rows:
+    kinds = [by for by in _DETAILS if name in known.get(by, ())]
     return [[figures.exposures(result, name, by) for by in kinds]]

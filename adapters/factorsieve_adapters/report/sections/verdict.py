@@ -42,7 +42,7 @@ def sections(subject: Subject) -> Iterator[Section]:
 
 def _sentences(subject: Subject, tests: list[Evidence]) -> list[str]:
     result, lost = subject.result, ruined(subject.result)
-    tracking = subject.active.result.returns.columns if subject.active else []
+    tracking = list(subject.active.result.returns) if subject.active else []
     said = [f"{listed(lost)} lost everything, and held nothing after."] if lost else []
     for evidence in tests:
         for name in [name for name in best_first(evidence.result) if name not in lost][:1]:
