@@ -30,11 +30,10 @@ def hold(**weights):
     return Strategy(allocator=Hold(weights=weights))
 
 
-def earning(returns, benchmark=None, *, daily=False, long_only=False, ensembles=None):
+def earning(returns, benchmark=None, *, long_only=False, ensembles=None):
     """The result of strategies that each earn these returns."""
     table = pd.DataFrame(returns)
     dates = month_ends(len(table) + 1)
-    dates = pd.bdate_range("2000-01-03", periods=len(dates)) if daily else dates
     table = table.set_axis(dates[1:]).reindex(dates, fill_value=0.0)
     short = {} if long_only else {"idle": -0.1}
     strategies = {name: hold(**{name: 1} | short) for name in table} | (ensembles or {})

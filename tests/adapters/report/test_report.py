@@ -13,6 +13,7 @@ from factorsieve_adapters import write_report
 from factorsieve_adapters.cli import main
 from factorsieve_adapters.report import (
     break_even_costs,
+    charts,
     figures,
     next_trades,
     report_files,
@@ -208,8 +209,8 @@ def test_degenerate_returns(returns, words):
 
 
 def test_a_grid_names_every_strategy_and_draws_the_best():
-    returns = np.random.default_rng(0).normal(0.005, 0.03, (24, 30))
-    done = earning(pd.DataFrame(returns, columns=["control", *(f"s[{i}]" for i in range(29))]))
+    returns = np.random.default_rng(0).normal(0.005, 0.03, (24, 12))
+    done = earning(pd.DataFrame(returns, columns=["control", *(f"s[{i}]" for i in range(11))]))
     sharpe = (done.returns.mean() / done.returns.std()).drop("control")
     assert set(figures.drawdowns(done).data) == {"control", *sharpe.nlargest(7).index}
     text = page(done)
@@ -225,12 +226,12 @@ def test_a_grids_long_names_are_told_apart_on_an_axis():
 
 
 def test_a_long_series_is_thinned_and_keeps_its_extremes():
-    returns = np.random.default_rng(0).normal(0, 0.001, 1500)
-    returns[701:703] = -0.3, 0.4
-    figure = figures.drawdowns(earning({"s": returns}, daily=True))
-    (line,) = figure.spec["data"]["values"]
-    assert len(line["y"]) < 1100
-    assert min(line["y"]) == pytest.approx(figure.data["s"].min(), abs=1e-4)
+    values = np.random.default_rng(0).normal(0, 0.001, 5000)
+    values[2501:2503] = -0.5, 1.0
+    table = pd.DataFrame({"s": values}, pd.bdate_range("2000-01-03", periods=5000))
+    (line,) = charts.lines("", table).spec["data"]["values"]
+    assert len(line["y"]) < 1400
+    assert (min(line["y"]), max(line["y"])) == (-0.5, 1.0)
 
 
 def test_a_combined_result(result):
