@@ -93,5 +93,7 @@ def _quotes(exchange: Exchange, times: range, books: Sequence[Sequence[Booking]]
     t, n = np.nonzero(held[:, :-1] & (present[:, :-1] | ~np.isnan(market.payoffs[span])))
     t += times.start
     values = market.dates[t], market.names.astype(str)[n], exchange.quoted[t, n]
-    rest = market.halted[t, n], market.delisted[t, n], market.payoffs[t, n]
+    shortable = exchange.quoted.copy()
+    shortable[:, :-1][shortable[:, :-1]] = market.shortable[: market.offsets[-1]]
+    rest = shortable[t, n], market.halted[t, n], market.delisted[t, n], market.payoffs[t, n]
     return pd.DataFrame(dict(zip(LATER_TABLES["quotes"].columns, values + rest, strict=True)))

@@ -39,6 +39,8 @@ def ensemble_desk(
         inherited = totals | {name: inherited.get(name) for name in kept}
     if ensemble.max_positions != "members":
         inherited["max_positions"] = ensemble.max_positions
+    if ensemble.mandate and inherited.get("net") == "free":
+        del inherited["net"]  # so that long_only still means fully invested
     mandate = (ensemble.mandate or Mandate()).filled(**inherited)
     is_free = mandate in (Mandate(), Mandate(net="free"))
     trader = ensemble.trader or (None if is_free else _optimiser())

@@ -28,8 +28,8 @@ def saved_market(results: Sequence[Result]) -> tuple[Market, int]:
     quotes = quotes[quotes["date"].isin(dates)]
     codes, names = pd.factorize(quotes["asset"].to_numpy(object), sort=True)
     cells = dates.get_indexer(pd.Index(quotes["date"])), codes
-    tradable, halted, delisted = np.zeros((3, len(dates), len(names)), dtype=bool)
-    for flags, column in ((tradable, "tradable"), (halted, "halted"), (delisted, "delisted")):
+    tradable, shortable, halted, delisted = marks = np.zeros((4, len(dates), len(names)), bool)
+    for flags, column in zip(marks, ("tradable", "shortable", "halted", "delisted"), strict=True):
         np.logical_or.at(flags, cells, quotes[column].to_numpy(bool))
     returns, saved = np.full(tradable.shape, np.nan), quotes["return"].to_numpy(float)
     np.fmax.at(returns, cells, saved)
@@ -62,7 +62,7 @@ def saved_market(results: Sequence[Result]) -> tuple[Market, int]:
         offsets=np.concatenate([[0], tradable.sum(axis=1).cumsum()]),
         codes=listed,
         member=np.ones(len(listed), dtype=bool),
-        shortable=np.ones(len(listed), dtype=bool),
+        shortable=shortable[tradable],
         characteristic_names=pd.Index([], dtype=object),
         characteristics=np.empty((len(listed), 0), dtype=np.float32),
         attributes={},

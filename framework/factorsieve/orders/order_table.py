@@ -79,6 +79,8 @@ def orders_of(
     if (table["shares"] % 1 == 0).all():
         table = table.astype({"shares": int})
     notes += _notes_on_limits(ticket, final.to_numpy())
+    if (borrowed := final.sum() - 1) > _NARROW:
+        notes.append(f"The portfolio borrows {borrowed:.1%} of wealth. A mandate's net caps that.")
     return {
         "orders": table.rename_axis("asset").reset_index(),
         "target": wanted,

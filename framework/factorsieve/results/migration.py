@@ -36,7 +36,8 @@ def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
     rows = [paid[["end", "asset", "return"]].rename(columns={"end": "date"})]
     quotes = pd.concat([*rows, positions[["date", "asset"]]]).drop_duplicates(["date", "asset"])
     quotes = quotes[quotes["asset"] != BENCHMARK_ASSET].sort_values(["date", "asset"])
-    quotes = quotes.assign(tradable=True, halted=False, delisted=False).reset_index(drop=True)
+    quotes = quotes.assign(tradable=True, shortable=True, halted=False, delisted=False)
+    quotes = quotes.reset_index(drop=True)
 
     allocators = {name: each.get("allocator") for name, each in settings["strategies"].items()}
     data = fields["data"] | {

@@ -59,7 +59,7 @@ LATER_TABLES = {
     "exposures": Stored("exposures.parquet", ["date", "strategy", "by", "part", "exposure"]),
     "trusts": Stored("trust.parquet", ["date", "strategy", "part", "trust"]),
     "quotes": Stored(
-        "quotes.parquet", ["date", "asset", "tradable", "halted", "delisted", "return"]
+        "quotes.parquet", ["date", "asset", "tradable", "shortable", "halted", "delisted", "return"]
     ),
 }
 """The tables that format 1 lacks, by their field. Such a result gets them empty, or migrated."""

@@ -37,8 +37,8 @@ class Tables:
     the part of it that was `recovered` from a write-off, and the shares of wealth that were
     `frozen` and that earned an `assumed` return."""
     quotes: pd.DataFrame
-    """The data that the accounts used: by `date` and `asset`, whether it was `tradable`, `halted`
-    or `delisted`, and the `return` up to that date."""
+    """The data that the accounts used: by `date` and `asset`, whether it was `tradable`,
+    `shortable`, `halted` or `delisted`, and the `return` up to that date."""
     expected_returns: pd.DataFrame
     """By `date` of a trade, `strategy` and `asset`: the excess return that the trader `expected`
     up to the next trade, and its `outcome`."""

@@ -202,3 +202,15 @@ def test_a_warm_up_lasts_a_year_under_any_schedule(every, count):
     panel = read_panel(daily(), kind="returns")
     result = backtest(panel, parts, start="2017", end="2018-02", rebalance_every=every)
     assert (result.member_weights("mix")["pca"] == 0.5).sum() == count
+
+
+def test_saved_members_combine_as_live_ones_do_where_shorts_are_barred():
+    table = daily().iloc[:90].melt(ignore_index=False, var_name="id").reset_index()
+    rng = np.random.default_rng(0)
+    table = table.assign(signal=rng.normal(size=len(table)), lent=rng.random(len(table)) > 0.3)
+    panel = read_panel(table, kind="returns", asset="id", value="value", shortable="lent")
+    mix = {"mix": Ensemble(members=["equal", "signal"], combiner="equal_weight")}
+    parts = {"equal": EQUAL, "signal": Strategy(allocator=OnSignal())}
+    live = backtest(panel, parts | mix, start="2015-03")
+    again = combine({"saved": backtest(panel, parts, start="2015-03")}, mix)
+    np.testing.assert_allclose(again.returns["mix"], live.returns["mix"], 0, 1e-12)

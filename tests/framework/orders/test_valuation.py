@@ -78,3 +78,10 @@ def test_a_member_that_is_not_due_keeps_its_positions_as_in_the_backtest():
     drifted = (21 / 12) / (21 / 12 + 2)
     assert decision.target["A"] == pytest.approx((1 / 3 + drifted) / 2)
     assert not any("schedule" in note for note in decision.notes)
+
+
+def test_a_long_only_ensemble_of_free_members_is_fully_invested():
+    panel = read_panel(TABLE[["date", "asset", "close"]], kind="prices", asset="asset")
+    parts = {"one": EQUAL, "two": EQUAL}
+    parts["mix"] = Ensemble(members=list(parts), mandate={"long_only": True, "max_positions": 2})
+    assert decide(panel, parts, strategy="mix", start="2021").target.sum() == pytest.approx(1)
