@@ -12,6 +12,8 @@ from factorsieve_plugins.solvers.problem import Problem
 
 # Turnover gives way first, then exposures, and the budget last.
 _TURNOVER, _EXPOSURE, _BUDGET = 3e2, 3e4, 3e6
+# The least share of an asset's variance that must be its own for prices to pin its weight down.
+_OWN_SHARE, _ROUNDS = 1e-3, 20
 
 
 class FactorRisk(NamedTuple):
@@ -82,7 +84,7 @@ class Mandated:
             high=high,
             firmness=firmness,
         )
-        found = best_holdings(problem, prices)
+        found = _steadied(problem, prices)
         record_repair("the trader stopped short of the best weights", not found.converged)
         weights, inertia = np.zeros((2, len(lower)))
         weights[live], inertia[live] = found.weights, found.inertia
@@ -121,3 +123,22 @@ class Mandated:
         ]
         low, high, firmness = np.array(bounds).T
         return rows, low, high, firmness
+
+
+def _steadied(problem: Problem, prices: Floats | None) -> Solution:
+    """The best holdings, by proximal steps where Σ is nearly singular.
+
+    Each step adds a pull towards the last one's weights, which vanishes as they settle.
+    """
+    common = np.square(problem.columns[:, : problem.rank]).sum(axis=1)
+    pull = np.maximum(_OWN_SHARE * common - problem.specific, 0)
+    if not pull.any():
+        return best_holdings(problem, prices)
+    weights = np.zeros(len(pull))
+    for _ in range(_ROUNDS):
+        alpha, specific = problem.alpha + pull * weights, problem.specific + pull
+        found = best_holdings(replace(problem, alpha=alpha, specific=specific), prices)
+        moved, weights, prices = np.abs(found.weights - weights).max(), found.weights, found.prices
+        if moved < 1e-7:
+            break
+    return found

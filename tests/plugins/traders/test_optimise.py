@@ -1,5 +1,6 @@
 import pickle
 
+import cvxpy
 import numpy as np
 import pandas as pd
 import pytest
@@ -161,6 +162,20 @@ def test_an_exposure_in_dollars_is_met_or_clearly_refused():
     np.testing.assert_allclose(weights_of(limited(3e8)) @ SIZES, 3e8, rtol=1e-5)
     with pytest.raises(InputError, match=r"long_only and exposure \(column = 'me'"):
         limited(5e7)
+
+
+def test_a_singular_covariance_still_gives_the_least_variance_within_the_limits():
+    allocator = {"use": "min_variance", "covariance": "sample", "long_only": True}
+    strategy = Strategy(allocator=allocator | {"max_weight": 0.1}, window=8)
+    weights = weights_of(run({"s": strategy}, start="2002-08")).iloc[0]
+    covariance = PLAIN.until("2002-07", 8).returns.cov().to_numpy()
+    w = cvxpy.Variable(40)
+    variance = cvxpy.quad_form(w, 1e4 * covariance, assume_PSD=True)
+    least = cvxpy.Problem(cvxpy.Minimize(variance), [sum(w) == 1, w >= 0, w <= 0.1]).solve(
+        "CLARABEL"
+    )
+    assert weights.sum() == pytest.approx(1, abs=1e-9)
+    assert 1e4 * weights @ covariance @ weights == pytest.approx(least, rel=1e-3, abs=1e-4)
 
 
 def test_a_breach_that_a_halt_forces_is_recorded():
