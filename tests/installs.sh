@@ -19,7 +19,7 @@ factorsieve demo --out demo
 test -s demo/returns.csv
 
 cp -r "$checkout/examples/factorsieve-garch" garch
-kinds=(generator forecaster ranker allocator covariance selector combiner)
+kinds=(generator forecaster ranker allocator covariance selector trader cost_model combiner)
 for kind in "${kinds[@]}"; do
     factorsieve new-plugin "my_$kind" --kind "$kind" >/dev/null
 done
