@@ -78,7 +78,7 @@ class EnsembleRun:
         parts = zip(shares.tolist(), map(exchange.labelled, held), self._outlooks(), strict=True)
         past = self.calendar.panel._cut(self.calendar.latest(t), None, self.universe)
         inputs = Inputs(past, NO_FACTORS, NO_FORECAST, pd.Index([], dtype=object))
-        return Order(Positions.netted(codes, weights), inputs, tuple(Member(*p) for p in parts))
+        return Order(Positions.netted(codes, weights), inputs, tuple(Member(*p) for p in parts), t)
 
     @property
     def reads_outlooks(self) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from factorsieve.arrays import Floats, Ints
+from factorsieve.arrays import Bools, Floats, Ints
 from factorsieve.contracts.feasibility import verify
 from factorsieve.contracts.kinds import Allocator
 from factorsieve.contracts.labelled import finite_values
@@ -32,7 +32,7 @@ class Order(NamedTuple):
     inputs: Inputs
     members: tuple[Member, ...] = ()
     decided: int | None = None
-    """The date whose universe the target is for, if that can be before the trade."""
+    """The date of the decision, if that can be before the trade."""
 
 
 class Expectation(NamedTuple):
@@ -123,12 +123,18 @@ class Desk:
         self.notes, self.stated = Notes(self.notes.state), None
         if self.account.ruined:
             return holdings
-        frozen = holdings.where(exchange.is_frozen(t, holdings.codes))
-        if order.decided not in (None, t):
-            order = order._replace(target=self._with_reopened(t, order))
+        is_frozen = exchange.is_frozen(t, holdings.codes)
+        if order.decided is not None:
+            # A delayed decision could take no view of what was frozen when it was made.
+            is_frozen |= (
+                exchange.is_frozen(order.decided, holdings.codes)
+                & exchange.quoted[t, holdings.codes]
+            )
+        frozen, is_open = holdings.where(is_frozen), exchange.quoted[t].copy()
+        is_open[frozen.codes] = False
         limit = self.mandate.max_positions
         places = limit and max(limit - len(frozen.codes), 0)
-        quoted = exchange.quoted[t, order.target.codes]
+        quoted = is_open[order.target.codes]
         with self.caller.on(exchange.market.dates[t]):
             unfilled = np.setdiff1d(order.target.codes[~quoted], frozen.codes, assume_unique=True)
             record_repair(
@@ -137,10 +143,10 @@ class Desk:
             wanted = order.target.where(quoted)
             if len(frozen.codes):
                 wanted = _beside(frozen, order.target, wanted, None if self.traders else places)
-            codes, limits = self._limits(t, order, frozen)
+            codes, limits = self._limits(t, order, frozen, is_open)
             if self.traders:
-                inputs = self._inputs(t, order, frozen, limits)
-                held = exchange.labelled(holdings.where(exchange.quoted[t, holdings.codes]))
+                inputs = self._inputs(t, order, frozen, is_open, limits)
+                held = exchange.labelled(holdings.where(is_open[holdings.codes]))
                 for trader in self.traders:
                     answer = trader.rebalance(exchange.labelled(wanted), held, inputs)
                     wanted = self._positions(t, answer)
@@ -155,16 +161,8 @@ class Desk:
                 barred = limits.lower > self.mandate.bounds[0]
                 limits = replace(limits, lower=np.where(barred, -np.inf, limits.lower))
             verify(limits, final)
-        return wanted
-
-    def _with_reopened(self, t: int, order: Order) -> Positions:
-        """The target, and the holdings that it left out only because they were frozen then."""
-        exchange, held, target = self.account.exchange, self.account.holdings, order.target
-        assert order.decided is not None
-        reopened = exchange.is_frozen(order.decided, held.codes) & exchange.quoted[t, held.codes]
-        if not len((kept := held.where(reopened & ~np.isin(held.codes, target.codes))).codes):
-            return target
-        return _beside(kept, target, target, None).plus(kept)
+        reopened = frozen.where(exchange.quoted[t, frozen.codes])
+        return wanted.where(~np.isin(wanted.codes, reopened.codes)).plus(reopened)
 
     def _positions(self, t: int, answer: "pd.Series[float]") -> Positions:
         weights = finite_values(answer, pd.Series, "the rebalanced weights")
@@ -176,10 +174,16 @@ class Desk:
         weights[positions.codes] = positions.weights
         return weights
 
-    def _limits(self, t: int, order: Order, frozen: Positions) -> tuple[Ints, Limits]:
+    def _listings(self, t: int, is_open: Bools) -> Ints:
+        market = self.account.exchange.market
+        return (rows := market.listings(t))[is_open[market.codes[rows]]]
+
+    def _limits(
+        self, t: int, order: Order, frozen: Positions, is_open: Bools
+    ) -> tuple[Ints, Limits]:
         """For the listed assets, the frozen ones, and the index if an ensemble holds it."""
         exchange, holdings = self.account.exchange, self.account.holdings
-        rows = slice(*exchange.market.offsets[t : t + 2])
+        rows = self._listings(t, is_open)
         listed = exchange.market.codes[rows]
         index = [exchange.benchmark] * any(
             exchange.benchmark in each.codes[-1:] for each in (order.target, holdings)
@@ -194,11 +198,14 @@ class Desk:
         )
         return codes, self.limits
 
-    def _inputs(self, t: int, order: Order, frozen: Positions, limits: Limits) -> TradingInputs:
+    def _inputs(
+        self, t: int, order: Order, frozen: Positions, is_open: Bools, limits: Limits
+    ) -> TradingInputs:
         exchange, decided = self.account.exchange, order.inputs
-        shortable = exchange.market.shortable[slice(*exchange.market.offsets[t : t + 2])]
+        shortable = exchange.market.shortable[rows := self._listings(t, is_open)]
         tradable = limits.assets[: len(shortable)]
-        rates = (pd.Series(row, tradable, copy=False) for row in self.account.tariff.rates(t))
+        table = self.account.tariff.rates(t).take(rows - exchange.market.offsets[t], axis=1)
+        rates = (pd.Series(row, tradable, copy=False) for row in table)
 
         @cache
         def outlook() -> Outlook | None:

@@ -191,8 +191,13 @@ def test_a_holiday_on_the_day_of_a_delayed_decision_sells_nothing():
     returns = daily() * 0
     returns.loc["2018-01-31", ["S0", "S1", "S2"]] = np.nan
     panel = read_panel(returns, kind="returns")
-    result = backtest(panel, {"e": EQUAL}, start="2018", rebalance_every="monthly", delay=1)
-    np.testing.assert_allclose(result.weights("e").loc["2018-02-01"], 1 / 8)
+    mandate = {"long_only": True, "max_weight": 0.2}
+    parts = {"e": EQUAL, "fund": Strategy(allocator="equal_weight", mandate=mandate)}
+    parts["mix"] = Ensemble(members=list(parts), mandate=mandate)
+    options = {"start": "2018", "end": "2018-02", "rebalance_every": "monthly", "delay": 1}
+    result = backtest(panel, parts, **options)
+    for name in parts:
+        np.testing.assert_allclose(result.weights(name).loc["2018-02-01"], 1 / 8, 1e-3)
 
 
 @pytest.mark.parametrize(("every", "count"), [("weekly", 52), ("monthly", 12)])
