@@ -134,7 +134,7 @@ def _steadied(problem: Problem, prices: Floats | None) -> Solution:
     pull = np.maximum(_OWN_SHARE * common - problem.specific, 0)
     if not pull.any():
         return best_holdings(problem, prices)
-    weights = np.zeros(len(pull))
+    weights: Floats = np.zeros(len(pull))
     for _ in range(_ROUNDS):
         alpha, specific = problem.alpha + pull * weights, problem.specific + pull
         found = best_holdings(replace(problem, alpha=alpha, specific=specific), prices)

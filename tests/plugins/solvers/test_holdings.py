@@ -7,6 +7,8 @@ import pytest
 from factorsieve_plugins.solvers.holdings import DUST, best_holdings
 from factorsieve_plugins.solvers.problem import Problem
 
+pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+
 
 def problem(seed, assets, names=np.inf):
     """Random risk, costs, bounds, frozen names, sectors, gross exposure and turnover."""
@@ -73,7 +75,6 @@ def test_without_a_limit_on_names_it_is_the_optimum_of_cvxpy(seed):
     assert not ((trades > 0) & (trades < DUST)).any()
 
 
-@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 @pytest.mark.parametrize("seed", range(6))
 def test_with_a_limit_on_names_it_is_within_a_hundredth_of_the_best(seed):
     p = problem(seed, 9, names=4)
