@@ -1,6 +1,6 @@
 """The second paper's study at full size, on a simulated market, with the time of each stage.
 
-python benchmarks/full_study.py [--chronos FOLDER] [--scale 0.1]
+python benchmarks/full_study.py [--chronos FOLDER] [--scale 0.1] [--without-bfloat16]
 
 2,000 stocks, 153 characteristics, 755 months; 50 experts and 50 factors refitted 25 times; three
 forecasters at 300 dates; their ensemble; and the control.
@@ -15,32 +15,52 @@ import numpy as np
 import torch
 from cae_epoch import market
 
-from factorsieve import backtest, hookimpl, recommended
+from factorsieve import Ensemble, backtest, hookimpl, recommended
 from factorsieve_plugins import CAE, Chronos
 from factorsieve_plugins.pytorch.devices import linear
 
 HISTORY, VALIDATION = 455, 144
+CHRONOS_SECONDS = []
+
+
+class TimedChronos(Chronos):
+    """Adds the time of its forecasts to `CHRONOS_SECONDS`."""
+
+    def forecast(self, history, rng, covariates=None):
+        start = time.perf_counter()
+        forecast = super().forecast(history, rng, covariates)
+        CHRONOS_SECONDS.append(time.perf_counter() - start)
+        return forecast
 
 
 class Study:
     """Runs the study, and charges the time since the last event to whatever has just finished."""
 
-    def __init__(self, scale=1.0, chronos=None):
+    def __init__(self, scale=1.0, chronos=None, without_bfloat16=False):
         self.stocks, self.experts, self.tested = (max(2, round(n * scale)) for n in (2000, 50, 300))
-        self.chronos = Chronos(model=chronos) if chronos else Chronos()
-        self.cae = CAE(factors=50, experts=self.experts, validation=VALIDATION, batch_size=10_000)
+        # These are what `auto` takes on an x86 processor that lacks bfloat16.
+        network, bolt = ("float32", "int8") if without_bfloat16 else ("auto", "auto")
+        self.chronos = TimedChronos(precision=bolt, **({"model": chronos} if chronos else {}))
+        sizes = {"experts": self.experts, "validation": VALIDATION, "batch_size": 10_000}
+        self.cae = CAE(factors=50, precision=network, **sizes)
+        strategies = recommended(self.cae, self.chronos)
+        del strategies["pool"]  # which the paper does not have
+        strategies["ensemble"] = Ensemble(members=list(strategies)[:3], combiner="equal_weight")
+        CHRONOS_SECONDS.clear()
         self.seconds, self.models, self.last = Counter(), {}, time.perf_counter()
         self.panel = market(self.stocks, HISTORY + self.tested)
         self.charge("simulating and reading")
         self.result = backtest(
             self.panel,
-            recommended(self.cae, self.chronos),
+            strategies,
             start=self.panel.dates[-self.tested],
             cost_bps=10,
             universe=self.panel._universe,
             observers=[self],
         )
         self.charge("collecting")
+        self.seconds["chronos"] = sum(CHRONOS_SECONDS)
+        self.seconds["other forecasts, trading"] -= self.seconds["chronos"]
         self.peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
     def charge(self, stage):
@@ -54,13 +74,13 @@ class Study:
 
     @hookimpl
     def factorsieve_fit_done(self, strategies, date, model):
-        self.charge("control" if strategies == ("control",) else "CAE fits")
+        self.charge("other forecasts, trading" if strategies == ("control",) else "CAE fits")
         if strategies != ("control",):
             self.models[date] = model
 
     @hookimpl
-    def factorsieve_decision_made(self, strategy):
-        self.charge(strategy)
+    def factorsieve_decision_made(self):
+        self.charge("other forecasts, trading")
 
     def operations(self):
         """The floating-point operations in matrix products, for the stages made of them."""
@@ -81,7 +101,7 @@ class Study:
         print(self.result)
         for stage, seconds in [*self.seconds.items(), ("total", self.seconds.total())]:
             share = f"{operations[stage] / seconds / rate:6.0%}" if stage in operations else ""
-            print(f"{stage:24}{seconds:8.1f} s{share}")
+            print(f"{stage:26}{seconds:8.1f} s{share}")
         epochs = [np.mean(model.exposures.epochs) for model in self.models.values()]
         print(f"Shares are of {rate / 1e9:,.0f} GFLOP/s, measured, and suppose Bolt-base.")
         print(
@@ -104,4 +124,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--chronos", help="another model or folder than Bolt-base")
     parser.add_argument("--scale", type=float, default=1.0, help="of stocks, experts and dates")
+    parser.add_argument("--without-bfloat16", action="store_true")
     Study(**vars(parser.parse_args())).report()

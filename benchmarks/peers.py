@@ -84,22 +84,33 @@ def epochs(study):
         show(f"CAE epoch per expert, {dtype}", (long - short) / 10, ours)
 
 
-def walk_forward(study, sampled=2):
-    """The peer has no warm start. It fits a few experts at the middle refit, of average length."""
-    date = list(study.models)[len(study.models) // 2]
+def walk_forward(study, sampled=3, refits=3):
+    """The peer has no warm start. It fits a few experts at an early, a middle and a late refit."""
+    dates = list(study.models)
+    dates = [dates[int((i + 0.5) * len(dates) / refits)] for i in range(refits)]
+    each, theirs, few, whole = np.mean([refit(study, date, sampled) for date in dates], axis=0)
+    total = len(study.models) * each
+    note = (
+        f"extrapolated from {sampled} experts at {refits} refits; next year's R² {theirs:.2%} and "
+        f"{few:.2%} with as many experts, ours with all {whole:.2%}"
+    )
+    show("CAE walk-forward, with our warm starts", total, study.seconds["CAE fits"], note)
+    cold = timed(study.cae.fit, study.panel.until(dates[refits // 2]), None, rng())[0]
+    show("CAE walk-forward, both from cold", total, cold * len(study.models), "both extrapolated")
+    return total
+
+
+def refit(study, date, sampled):
+    """The peer's seconds for all experts, its R², and ours with as many experts and with all."""
     past = study.panel.until(date)
     test = study.panel.until(date + pd.offsets.MonthEnd(12)).periods[len(past.periods) :]
     managed = study.panel.managed_returns(0.1).loc[[period.date for period in test]].to_numpy()
-    training, validation = (
-        batch_of(past.periods[:-VALIDATION]),
-        batch_of(past.periods[-VALIDATION:]),
-    )
+    training = batch_of(past.periods[:-VALIDATION])
+    validation = batch_of(past.periods[-VALIDATION:])
     setting_up = timed(peer_cae(n_epochs=1).fit, training, validation_batch=validation)[0]
     peer = peer_cae(n_epochs=200, n_ensemble=sampled)
     seconds = timed(peer.fit, training, validation_batch=validation, patience=5)[0]
-    total = len(study.models) * (setting_up + (seconds - setting_up) / sampled * study.experts)
     members = [peer_predictions(state) for state in peer.extract_per_member(batch_of(test))]
-    del training, validation
 
     def our_fit(experts):
         return r_squared(
@@ -108,16 +119,8 @@ def walk_forward(study, sampled=2):
 
     warm = study.models[date].exposures
     few = Experts(warm.architecture, warm.parameters[:sampled], ())
-    theirs = r_squared(test, np.mean(members, axis=0))
-    note = (
-        f"extrapolated; next year's R² with {sampled} experts {theirs:.2%} and {our_fit(few):.2%}, "
-        f"ours with all {our_fit(warm):.2%}"
-    )
-    show("CAE walk-forward, with our warm starts", total, study.seconds["CAE fits"], note)
-    cold, model = timed(study.cae.fit, past, None, rng())
-    note = f"both extrapolated; our R² {our_fit(model.exposures):.2%}"
-    show("CAE walk-forward, both from cold", total, cold * len(study.models), note)
-    return total
+    total = setting_up + (seconds - setting_up) / sampled * study.experts
+    return total, r_squared(test, np.mean(members, axis=0)), our_fit(few), our_fit(warm)
 
 
 def ipca(study):
@@ -158,7 +161,7 @@ def plain_boosting(history):
 
 def histories(study, count):
     """Evenly spaced dates, each with its factor history and the returns that followed."""
-    decided = study.result.kappa.index
+    decided = study.result.decisions
     for i in np.linspace(0, len(decided) - 2, count).round().astype(int):
         model = study.models[max(date for date in study.models if date <= decided[i])]
         returns = model.factors(study.panel.until(decided[i + 1])).returns
@@ -224,7 +227,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="of stocks, experts and dates")
     warnings.simplefilter("ignore")
-    study = Study(parser.parse_args().scale)
+    scale = parser.parse_args().scale
+    study = Study(scale)
     study.report()
     print(f"\n{f'{THREADS} threads':58}{'peer':>13}{'ours':>12}")
     epochs(study)
@@ -233,6 +237,11 @@ def main():
     show("the whole study", peer, study.seconds.total(), note)
     ipca(study)
     long_only.run(["libraries"])
+    if has_bfloat16(CPU):
+        del study
+        slower = Study(scale, without_bfloat16=True)
+        show("the whole study, without bfloat16", peer, slower.seconds.total(), note)
+        slower.report()
 
 
 if __name__ == "__main__":
