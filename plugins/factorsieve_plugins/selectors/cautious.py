@@ -21,7 +21,7 @@ class _Sums(NamedTuple):
 class Cautious(Selector):
     """Keeps every factor, unless a smaller κ has had a clearly higher Sharpe ratio."""
 
-    margin: float = Field(default=3.0, ge=0)
+    margin: float = Field(default=4.0, ge=0)
     """The standard errors that are taken off each κ's lead over keeping every factor. It is
     high because many κ compete, and the default allocator already shrinks doubtful factors."""
     hurdle: float = Field(default=0.1, ge=0)
