@@ -74,7 +74,8 @@ def bars(title: str, table: pd.DataFrame, form: str = ".1%", *, colours: Colours
     legend = legend_of(table, colours)
     rows = [
         {"series": name, "x": str(row), "y": y, "tip": f"{name}, {row}: {number(y, form)}"}
-        for name, (_, column) in zip(legend, table.items(), strict=True)
+        | {"place": place}
+        for place, (name, (_, column)) in enumerate(zip(legend, table.items(), strict=True))
         for row, y in zip(column.dropna().index, rounded(column.dropna()), strict=True)
     ]
     axis = {"labelAngle": 0, "labelOverlap": True, "labelSeparation": 6}
@@ -82,8 +83,10 @@ def bars(title: str, table: pd.DataFrame, form: str = ".1%", *, colours: Colours
     spec = spec_of(rows, _HEIGHT, mark="bar")
     spec["encoding"] = {
         "x": x | {"scale": {"domain": list(map(str, table.index))}},
-        "xOffset": {"field": "series", "type": "nominal", "sort": None},
-        "y": scaled("y", form),
+        "xOffset": {"field": "place", "type": "ordinal"},
+        # Without an order, Vega-Lite writes the names into an expression to sort the bars.
+        "order": {"field": "place"},
+        "y": scaled("y", form) | {"stack": None},
         "color": coloured(legend),
         "opacity": _FADED,
         "tooltip": _TIP,

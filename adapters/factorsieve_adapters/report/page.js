@@ -138,7 +138,7 @@
   const waiting = [...figures];
   (async function next() {
     const figure = waiting.shift();
-    if (figure && !printing && figure.element.checkVisibility()) await draw(figure);
+    if (figure && !printing && figure.element.checkVisibility()) await draw(figure).catch(reportError);
     if (figure) setTimeout(next);
   })();
 })();

@@ -75,6 +75,11 @@ def test_every_figure_is_a_valid_altair_chart(result):
         assert figure.chart().to_dict()["title"] == figure.title
 
 
+def test_a_name_that_means_something_to_javascript_is_drawn():
+    table = pd.DataFrame({"constructor": [0.1], "a.b['c']": [0.2]})
+    assert set(table) <= set(ElementTree.fromstring(charts.bars("", table).svg()).itertext())
+
+
 def test_the_bootstrap_is_not_scored_as_a_prediction(result):
     assert list(forecasts.league(result).index) == [SCRIPT]
     with pytest.raises(InputError, match="no predictive forecasts"):
