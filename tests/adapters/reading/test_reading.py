@@ -115,3 +115,13 @@ HEAD = "date,id,ret\n2021-01-31,A,0.1\n"
 def test_bad_data_names_its_cause(read, text, options, message):
     with pytest.raises(InputError, match=message):
         read(text, **LONG | options)
+
+
+def test_a_spreadsheets_error_is_no_sector(read):
+    rows = [
+        f"2021-0{m}-28,{name},0.1,{sector}"
+        for m in (1, 2)
+        for name, sector in ("Ax", ("B", "#N/A"), ("C", "NA"))
+    ]
+    sectors = read("\n".join(["date,id,ret,sector", *rows]), **LONG).column("sector")
+    assert sectors.dropna().to_dict() == {"A": "x", "C": "NA"}

@@ -1,5 +1,6 @@
 """Long and wide tables as typed rows, one for each date and asset."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -19,6 +20,7 @@ from factorsieve_adapters.reading.shaping.calendars import Calendar
 _FRENCH_CODES = (-99.99, -999.0)
 _CRSP_CODES = (-44.0, -55.0, -66.0, -77.0, -88.0, -99.0)
 _CRSP_PRICES = ("prc", "altprc", "mthprc", "dlyprc")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A.*|DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!)")
 _MARKS = ("tradable", "shortable", "delisting", "price")
 
 
@@ -208,7 +210,13 @@ def _is_spelled_number(table: Table, name: str) -> bool:
 
 def _labels(values: "pd.Series[Any]") -> NDArray[Any]:
     codes, labels = values.factorize()
-    return np.array([*pd.Index(labels).astype(str), np.nan], dtype=object).take(codes)
+    names = np.array([*pd.Index(labels).astype(str), np.nan], dtype=object)
+    errors = [bool(_SPREADSHEET_ERROR.fullmatch(str(name))) for name in names]
+    names[errors] = np.nan
+    record_repair(
+        "a spreadsheet's error in a column of text is missing", np.take(errors, codes).sum()
+    )
+    return names.take(codes)
 
 
 def wide_rows(table: Table, layout: Layout, elsewhere: Sequence[str] = ()) -> Rows:
