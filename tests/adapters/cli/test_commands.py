@@ -59,7 +59,7 @@ def test_a_bad_grid_is_refused(grid):
 def test_the_cache_is_on_by_default_and_can_be_shown_and_cleared(monkeypatch, capsys):
     monkeypatch.setenv("FACTORSIEVE_CACHE", "work")
     assert main(["run", "study.toml", "--out", "out"]) == main(["cache"]) == 0
-    assert "work: 7 entries" in capsys.readouterr().out
+    assert "work: 11 entries" in capsys.readouterr().out
     assert main(["cache", "clear"]) == main(
         ["run", "study.toml", "--out", "out", "--cache", "none"]
     )
