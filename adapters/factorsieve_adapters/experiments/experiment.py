@@ -264,6 +264,8 @@ def _with_grids(table: dict[str, Any], grids: dict[str, Any]) -> dict[str, Any]:
 def _without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _without_nulls(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
     return "none" if value is None else value
 
 

@@ -233,3 +233,11 @@ def test_members_that_no_trial_changes_are_walked_once(monkeypatch):
     assert (traded.count(("b", first)), traded.count(("mix", first))) == (2, 6)
     tuned = found.result.summary(end="2003-01").loc["mix", "sharpe"]
     assert found.trials["value"].max() == tuned
+
+
+def test_the_recommended_set_can_be_written_out_and_read_again(file):
+    file.write_text(STUDY.partition("strategies.a")[0])
+    first = read_experiment(file)
+    file.write_text(first.to_toml())
+    for name, part in read_experiment(file).strategies.items():
+        assert part.model_dump() == first.strategies[name].model_dump()
