@@ -39,10 +39,8 @@ def desk_tables(
 def _expected_returns(exchange: Exchange, desk: Desk, times: range) -> pd.DataFrame:
     if not (known := desk.expectations):
         return pd.DataFrame()
-    dates = np.repeat(list(known), [len(each.assets) for each in known.values()])
-    codes = exchange.names.get_indexer(
-        pd.Index(np.concatenate([each.assets for each in known.values()]))
-    )
+    dates = np.repeat(list(known), [len(each.codes) for each in known.values()])
+    codes = np.concatenate([each.codes for each in known.values()])
     traded = [t for t, each in zip(times, desk.account.bookings, strict=False) if each.traded]
     outcomes = _outcomes(exchange.market, np.append(traded, times.stop))
     columns = {

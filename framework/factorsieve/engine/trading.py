@@ -38,7 +38,8 @@ class Order(NamedTuple):
 class Expectation(NamedTuple):
     """What the trader expected on one date."""
 
-    assets: pd.Index
+    codes: Ints
+    """Of the assets, or −1 for an unknown one. Names would be slow to send from a worker."""
     returns: Floats
     risk: float | None
     active_risk: float | None
@@ -103,7 +104,7 @@ class Desk:
         if order and self.keeps_history and (outlook := self.notes.outlook):
             expected = outlook.expected_returns
             self.expectations[t] = Expectation(
-                expected.index,
+                exchange.names.get_indexer(expected.index).astype(np.int32),
                 expected.to_numpy(np.float32),
                 self.notes.risk,
                 self.notes.active_risk,
