@@ -41,7 +41,7 @@ class Bets:
     def deviations(self) -> Floats:
         """The standard deviation that each has turned out to have."""
         spread = self.squares - self.sums**2 / max(self.count, 1)
-        return np.sqrt((spread + _PRIOR_PERIODS) / (self.count + _PRIOR_PERIODS))
+        return np.asarray(np.sqrt((spread + _PRIOR_PERIODS) / (self.count + _PRIOR_PERIODS)))
 
     def premium(self, per_year: float) -> Floats:
         """Each bet's mean Sharpe ratio a posteriori, under a log-uniform prior of positive ones."""
@@ -67,7 +67,8 @@ class Bets:
 
     def _log_likelihood(self, ratios: Floats) -> Floats:
         """Bets × Sharpe ratios, less that of a ratio of 0."""
-        return np.outer(self.sums / self.deviations, ratios) - self.count * ratios**2 / 2
+        gains = np.outer(self.sums / self.deviations, ratios)
+        return np.asarray(gains - self.count * ratios**2 / 2)
 
 
 def _ratios(least_yearly: float, per_year: float) -> Floats:

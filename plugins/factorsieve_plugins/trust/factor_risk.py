@@ -49,8 +49,9 @@ class FactorRisk:
         return FactorRisk(deviations.T @ deviations, invertible(model, jitter), last)
 
     def _serves(self, history: pd.DataFrame) -> bool:
-        fresh = history.index[len(history) - len(history) // _AGEING :]
-        return self.last.name in fresh and self.last.equals(history.loc[self.last.name])
+        place = history.index.get_indexer(pd.Index([self.last.name]))[0]
+        fresh = place >= len(history) - len(history) // _AGEING
+        return bool(fresh) and self.last.equals(history.iloc[int(place)])
 
     @property
     def volatility(self) -> Floats:
