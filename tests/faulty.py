@@ -115,8 +115,8 @@ class EditsThePanel(EqualWeight):
 
 class Crossed(Recent):
     def forecast(self, history, rng):
-        center, quantiles = vars(super().forecast(history, rng)).values()
-        return Forecast(center, quantiles.set_axis(quantiles.index[::-1]))
+        plain = super().forecast(history, rng)
+        return Forecast(plain.center, plain.quantiles.set_axis(plain.quantiles.index[::-1]))
 
 
 class DividesByDeviation(Recent):

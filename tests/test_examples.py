@@ -27,7 +27,7 @@ def first_words(capsys):
 def test_every_example_is_listed_and_run():
     files = {path.name for path in EXAMPLES.glob("[!._]*")} - {"README.md"}
     assert files == {Path(name).parts[0] for name in SMALL}
-    assert files == set(re.findall(r"\]\((.+?)\)", (EXAMPLES / "README.md").read_text()))
+    assert files == set(re.findall(r"\]\((?!\.\./)(.+?)\)", (EXAMPLES / "README.md").read_text()))
     runners = Path(__file__).read_text() + (EXAMPLES / "factorsieve-garch/README.md").read_text()
     assert set(SMALL) <= set(re.findall(r"(?:python|run) examples/([\w./-]+)", runners))
 

@@ -160,4 +160,4 @@ def test_without_a_network_the_demo_says_that_it_left_chronos_out(tmp_path):
     assert "SIMULATED" in printed
     assert "left Chronos out" in printed
     result = Result.load(tmp_path / "out")
-    assert list(result.returns) == ["bootstrap", "quantile_boost", "ensemble", "control"]
+    assert list(result.returns) == ["bootstrap", "quantile_boost", "pool", "ensemble", "control"]
