@@ -35,7 +35,7 @@ def main(data: Path, folder: Path) -> None:
         known = known.assign(ret_lead1m=known["ret_lead1m"].where(known["date"] < today))
         known.to_parquet(folder / "china.parquet")
         start = time.perf_counter()
-        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
         print(f"{label:6} {today} {time.perf_counter() - start:6.1f} s", flush=True)
 
 

@@ -36,6 +36,12 @@ class ByDate:
             self._values[t], self._filled[t] = compute(t), True
         return read_only(self._values.take(times, axis=0))
 
+    def head(self, count: int) -> "ByDate":
+        """A copy of the rows of the first `count` dates."""
+        first = ByDate((), bool)
+        first._values, first._filled = self._values[:count].copy(), self._filled[:count].copy()
+        return first
+
 
 @dataclass
 class Derived:

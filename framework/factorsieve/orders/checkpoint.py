@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from factorsieve.data.panel import Panel
 from factorsieve.engine.exchange import Positions
 from factorsieve.engine.plan import Plan
 from factorsieve.engine.result_tables import describe
+from factorsieve.work.feeds import FactorFeed
 from factorsieve.work.keys import Identity, digest
 
 
@@ -58,14 +60,14 @@ class Checkpoint:
         pairs = [(self.history, plan.market.digests), *zip(schedules, self._schedules, strict=True)]
         if not all(_begins_with(new, old) for old, new in pairs):
             return None
-        values, rates = _Unpickler(content, plan.exchange.names).load()
+        values, rates, managed = _Unpickler(content, plan.exchange.names).load()
         for (part, name), value in zip(self._carried, values, strict=True):
             setattr(part, name, value)
         for account, table in zip(self._accounts, rates, strict=True):
             account.rates = table.reindex(plan.exchange.names, fill_value=0.0).to_numpy().T.copy()
-        for run in plan.strategy_runs.values():
-            if run.steps.factor_feed:
-                run.steps.factor_feed.skip_to(run.calendar.latest(date - 1) + 1)
+        for (feed, past), tables in zip(self._pasts(date), managed, strict=True):
+            feed.skip_to(past._now + 1)
+            past._derived.managed.update(tables)
         return int(date)
 
     def reached(self, t: int) -> None:
@@ -77,11 +79,22 @@ class Checkpoint:
             return
         values = [getattr(part, name) for part, name in self._carried]
         rates = [pd.DataFrame(account.rates.T, names) for account in self._accounts]
+        # These spare the next decision from ranking every past date's characteristics.
+        managed = [
+            {ridge: table.head(past._now + 1) for ridge, table in past._derived.managed.items()}
+            for _, past in self._pasts(t)
+        ]
         # A plugin's state may not pickle. The next decision then walks from the start.
         with suppress(pickle.PicklingError, AttributeError, TypeError):
-            _Pickler(content := io.BytesIO(), names).dump((values, rates))
+            _Pickler(content := io.BytesIO(), names).dump((values, rates, managed))
             history = plan.market.digests[: plan.times.stop]
             plan.cache.put(self._key, (t, history, self._schedules, content.getvalue()))
+
+    def _pasts(self, t: int) -> Iterator[tuple[FactorFeed, Panel]]:
+        """Each generator's feed, with what it saw at its last decision before date t."""
+        for run in self._plan.strategy_runs.values():
+            if feed := run.steps.factor_feed:
+                yield feed, run.timeline.past(feed.panel, run.calendar.latest(t - 1))
 
 
 def _begins_with(new: Any, old: list[Any]) -> bool:
