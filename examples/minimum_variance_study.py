@@ -87,6 +87,7 @@ def study(stocks, french, options):
                 start=options.start,
                 end=options.end,
                 window=WINDOW,
+                cost_bps=0,
                 universe=universe,
                 cache=options.cache,
             )

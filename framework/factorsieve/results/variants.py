@@ -39,6 +39,8 @@ class Repetition(NamedTuple):
         own |= {key: unseeded(json.dumps(value)) for key, value in named.items()}
         if "saved" in own:  # and all its settings, which a grid spells out in the name
             own = dict(_SPELT_OUT.findall(unseeded(named["saved"]).partition("[")[2][:-1])) | own
+            if base_name(named["saved"]) != named["saved"]:
+                own["saved"] = base_name(named["saved"])
         rest = {key: value for key, value in shared.items() if key not in _NOT_A_VARIANT}
         rest["data"] = result.data.get("fingerprint", "")[:8]
         return Repetition(name, label, own | {"backtest": rest}, repr((seed, named)))
