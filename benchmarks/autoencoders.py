@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 from factorsieve import Universe
 from factorsieve_adapters import read_panel
 from factorsieve_plugins.generators.autoencoders.batches import Trainer
-from factorsieve_plugins.generators.autoencoders.variants import AsymmetricAE
+from factorsieve_plugins.generators.autoencoders.generators import AsymmetricAE
 
 DECISIONS = pd.date_range("1989-12-31", "2017-11-30", freq="ME")
 

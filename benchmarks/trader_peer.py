@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import Allocator, LowRankCovariance, Outlook, Strategy, backtest
-from factorsieve.engine.trading import Desk
+from factorsieve.engine.desk import Desk
 from factorsieve_adapters import read_panel
 
 DATES = pd.date_range("2020-01-31", periods=11, freq="ME")

@@ -24,7 +24,7 @@ from factorsieve_adapters import french, read_panel
 from factorsieve_adapters.cli import main
 from factorsieve_adapters.experiments.experiment import read_experiment
 from factorsieve_plugins.forecasters.chronos import forecaster as chronos
-from factorsieve_plugins.forecasters.chronos import weights as chronos_files
+from factorsieve_plugins.forecasters.chronos import model_files
 from markets import month_ends, returns_table, stock_table
 
 ROOT = Path(__file__).parents[1]
@@ -177,7 +177,7 @@ def enter_workplace(folder, monkeypatch):
     Path("examples").symlink_to(EXAMPLES)
     monkeypatch.setattr(french, "download_french", lambda name, **_: folder / f"{name}_CSV.zip")
     tiny = "amazon/chronos-bolt-tiny"
-    monkeypatch.setattr(chronos, "model_files", lambda _: chronos_files.model_files(tiny))
+    monkeypatch.setattr(chronos, "model_files", lambda _: model_files.model_files(tiny))
 
 
 def install_garch(monkeypatch):

@@ -44,7 +44,7 @@ from factorsieve.data.universe import Universe
 from factorsieve.engine.backtest import backtest
 from factorsieve.engine.capacity import capacity
 from factorsieve.engine.combine import combine
-from factorsieve.engine.score import score
+from factorsieve.engine.scoring import score
 from factorsieve.engine.strategy import Ensemble, Strategy, recommended
 from factorsieve.errors import FactorsieveError, InputError, PluginError, located, suggest
 from factorsieve.machine import check_memory, usable_cores, usable_memory

@@ -11,7 +11,7 @@ from factorsieve_plugins.allocators.tangency import Tangency
 from factorsieve_plugins.combiners.mixes import EqualMix, MinVarianceMix, TangencyMix
 from factorsieve_plugins.combiners.online import ExponentialWeights, Leader
 from factorsieve_plugins.combiners.scheduled import Scheduled
-from factorsieve_plugins.combiners.stack import Stack
+from factorsieve_plugins.combiners.stacking import Stack
 from factorsieve_plugins.costs.impact import Impact
 from factorsieve_plugins.costs.proportional import Proportional
 from factorsieve_plugins.covariances.blend import Blend
@@ -34,7 +34,7 @@ from factorsieve_plugins.forecasters.momentum import Momentum
 from factorsieve_plugins.forecasters.pool import Pool
 from factorsieve_plugins.forecasters.quantile_boost import QuantileBoost
 from factorsieve_plugins.forecasters.scaled import Scaled
-from factorsieve_plugins.generators.autoencoders.variants import AsymmetricAE, RankAE, SymmetricAE
+from factorsieve_plugins.generators.autoencoders.generators import AsymmetricAE, RankAE, SymmetricAE
 from factorsieve_plugins.generators.cae.generator import CAE
 from factorsieve_plugins.generators.encoding import EncodedModel, Encoding
 from factorsieve_plugins.generators.ipca import IPCA

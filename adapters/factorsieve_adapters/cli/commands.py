@@ -30,8 +30,8 @@ from factorsieve.results import (
 )
 from factorsieve_adapters.cli import scaffold, terminal
 from factorsieve_adapters.cli.demo import run_demo
-from factorsieve_adapters.cli.inputs import protect_inputs
 from factorsieve_adapters.cli.judging import print_judgement
+from factorsieve_adapters.cli.overwriting import protect_inputs
 from factorsieve_adapters.cli.progress import ProgressBars
 from factorsieve_adapters.cli.repeats import Repeat
 from factorsieve_adapters.experiments.experiment import (

@@ -10,18 +10,18 @@ from factorsieve import InputError, assemble_panel, record_repair
 from factorsieve.data import Market, market_behind
 from factorsieve_adapters.reading.guards import timing, units
 from factorsieve_adapters.reading.inputs import Inputs
-from factorsieve_adapters.reading.limits import check_size
 from factorsieve_adapters.reading.options import Layout
 from factorsieve_adapters.reading.parsing.columns import find
 from factorsieve_adapters.reading.shaping.calendars import Calendar
 from factorsieve_adapters.reading.shaping.compounding import compounded
 from factorsieve_adapters.reading.shaping.covariates import covariates_on
-from factorsieve_adapters.reading.shaping.derived import with_derived
+from factorsieve_adapters.reading.shaping.from_returns import with_derived
 from factorsieve_adapters.reading.shaping.joining import joined
 from factorsieve_adapters.reading.shaping.lagging import moved_back
+from factorsieve_adapters.reading.shaping.market_series import series_on
 from factorsieve_adapters.reading.shaping.members import membership
 from factorsieve_adapters.reading.shaping.rows import Rows
-from factorsieve_adapters.reading.shaping.series import series_on
+from factorsieve_adapters.reading.sizes import check_size
 
 
 def market_of(inputs: Inputs) -> tuple[Market, Calendar]:

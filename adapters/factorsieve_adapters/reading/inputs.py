@@ -19,9 +19,9 @@ from factorsieve_adapters.reading.shaping.joining import (
     announcements_of,
     check_overlap,
 )
+from factorsieve_adapters.reading.shaping.market_series import Series, read_series
 from factorsieve_adapters.reading.shaping.members import Spells, read_members
 from factorsieve_adapters.reading.shaping.rows import Rows, long_rows, wide_rows
-from factorsieve_adapters.reading.shaping.series import Series, read_series
 
 FILES = (
     *("path", "characteristics_file", "risk_free", "benchmark", "factors"),

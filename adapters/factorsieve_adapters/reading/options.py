@@ -7,7 +7,7 @@ from pydantic import Field
 
 from factorsieve import Kind, Settings
 from factorsieve.data import FrequencyName
-from factorsieve_adapters.reading.limits import LIMITS
+from factorsieve_adapters.reading.sizes import LIMITS
 
 Check = Literal["units", "timing"]
 DatedBy = Literal["day", "period"]

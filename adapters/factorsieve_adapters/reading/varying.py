@@ -16,7 +16,7 @@ from factorsieve_adapters.reading.loading import load
 from factorsieve_adapters.reading.parsing.columns import Lazy
 from factorsieve_adapters.reading.shaping.calendars import Calendar, Dating
 from factorsieve_adapters.reading.shaping.joining import known_on
-from factorsieve_adapters.reading.shaping.series import Series
+from factorsieve_adapters.reading.shaping.market_series import Series
 
 
 def audit_from_files(data: Mapping[str, Any], strategies: Any, **settings: Any) -> Audit:

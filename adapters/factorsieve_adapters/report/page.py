@@ -9,10 +9,10 @@ from factorsieve.data import When
 from factorsieve.results import as_text, write_whole
 from factorsieve_adapters.reading import GivenHoldings, read_weights
 from factorsieve_adapters.report.document import document
+from factorsieve_adapters.report.last_trades import next_trades
 from factorsieve_adapters.report.layout import Section
 from factorsieve_adapters.report.sections import TOPICS
 from factorsieve_adapters.report.subject import Subject
-from factorsieve_adapters.report.trading import next_trades
 from factorsieve_adapters.report.wording import labels
 
 PAGE_FILE, TRADES_FILE = "report.html", "trades.csv"

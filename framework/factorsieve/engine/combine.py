@@ -15,12 +15,12 @@ from factorsieve.data.panel import Panel
 from factorsieve.data.timeline import Calendar
 from factorsieve.engine.account import Account
 from factorsieve.engine.backtest_settings import Backtest
+from factorsieve.engine.desk import Desk, Order
 from factorsieve.engine.exchange import CASH, Positions
 from factorsieve.engine.plan import Plan
 from factorsieve.engine.result_tables import collect
 from factorsieve.engine.saved_market import saved_market
 from factorsieve.engine.strategy import BENCHMARK, Ensemble
-from factorsieve.engine.trading import Desk, Order
 from factorsieve.errors import InputError, suggest
 from factorsieve.repairs import Repair
 from factorsieve.results.long_tables import joined

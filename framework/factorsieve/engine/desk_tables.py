@@ -7,9 +7,9 @@ import pandas as pd
 
 from factorsieve.arrays import Floats, Ints
 from factorsieve.data.market import Market, compounded_to
+from factorsieve.engine.desk import Desk
 from factorsieve.engine.exchange import Exchange
 from factorsieve.engine.loop import Run
-from factorsieve.engine.trading import Desk
 from factorsieve.results.long_tables import joined
 from factorsieve.results.storage import LATER_TABLES
 

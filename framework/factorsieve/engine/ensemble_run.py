@@ -13,11 +13,11 @@ from factorsieve.contracts.trading import Inputs, Member
 from factorsieve.contracts.undeclared import NO_FACTORS, NO_FORECAST
 from factorsieve.data.timeline import Calendar
 from factorsieve.data.universe import Universe
+from factorsieve.engine.desk import Desk, Order
 from factorsieve.engine.exchange import Positions
 from factorsieve.engine.loop import Run
 from factorsieve.engine.record import Record
 from factorsieve.engine.strategy import BENCHMARK, Ensemble
-from factorsieve.engine.trading import Desk, Order
 from factorsieve.repairs import record_repair
 from factorsieve.work.calls import Caller
 

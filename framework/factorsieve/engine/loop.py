@@ -14,8 +14,8 @@ from factorsieve.contracts.factors import Factors
 from factorsieve.contracts.forecast import Forecast
 from factorsieve.data.panel import Panel
 from factorsieve.data.timeline import Calendar, Timeline
+from factorsieve.engine.desk import Desk, Order
 from factorsieve.engine.steps import Steps
-from factorsieve.engine.trading import Desk, Order
 
 
 class Run(Protocol):

@@ -19,7 +19,7 @@ from factorsieve.data.timeline import Calendar, Every, Timeline
 from factorsieve.data.universe import Universe
 from factorsieve.engine.account import Account
 from factorsieve.engine.backtest_settings import Backtest
-from factorsieve.engine.desks import ensemble_desk, strategy_desk
+from factorsieve.engine.desk_setup import ensemble_desk, strategy_desk
 from factorsieve.engine.ensemble_run import EnsembleRun
 from factorsieve.engine.exchange import Exchange
 from factorsieve.engine.loop import Run, StrategyRun, walk_forward

@@ -27,7 +27,7 @@ from factorsieve.results.long_tables import joined, long_table, repair_table
 from factorsieve.results.result import Result
 from factorsieve.results.storage import LATER_TABLES
 from factorsieve.work.scorecard import COLUMNS
-from factorsieve.work.sources import modules_of
+from factorsieve.work.source_code import modules_of
 
 _FACTOR_COLUMNS = ["strategy", "part", "factor", "name", "value"]
 _LIBRARIES = {

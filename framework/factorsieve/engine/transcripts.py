@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from factorsieve.data.timeline import Calendar
 from factorsieve.engine.account import Booking
+from factorsieve.engine.desk import Desk
 from factorsieve.engine.followers import Followers, Rows
 from factorsieve.engine.loop import StrategyRun
 from factorsieve.engine.plan import Plan
-from factorsieve.engine.trading import Desk
 from factorsieve.repairs import Repair
 from factorsieve.work.feeds import Feed
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from factorsieve.data.timeline import Calendar
+from factorsieve.engine.desk import Desk, Order
 from factorsieve.engine.exchange import Positions
 from factorsieve.engine.loop import Run
 from factorsieve.engine.plan import Plan
 from factorsieve.engine.strategy import Strategy
-from factorsieve.engine.trading import Desk, Order
 from factorsieve.errors import InputError
 from factorsieve.orders.checkpoint import Checkpoint
 from factorsieve.repairs import Repair

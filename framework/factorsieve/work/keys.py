@@ -14,7 +14,7 @@ import numpy as np
 from factorsieve.contracts.component import Component, declared_files, files_state
 from factorsieve.contracts.parameters import Contents
 from factorsieve.settings import Settings
-from factorsieve.work.sources import source_digest
+from factorsieve.work.source_code import source_digest
 
 
 def digest(*parts: object) -> str:

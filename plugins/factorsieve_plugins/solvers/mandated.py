@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from factorsieve import Floats, Ints, Limits, record_repair
-from factorsieve_plugins.solvers.holdings import Solution, best_holdings
+from factorsieve_plugins.solvers.best_holdings import Solution, best_holdings
 from factorsieve_plugins.solvers.minimum_variance import low_rank_optimum
 from factorsieve_plugins.solvers.problem import Problem
 

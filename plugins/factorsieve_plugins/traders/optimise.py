@@ -17,10 +17,10 @@ from factorsieve import (
     record_repair,
     some_portfolio,
 )
-from factorsieve_plugins.solvers.holdings import Solution
+from factorsieve_plugins.solvers.best_holdings import Solution
 from factorsieve_plugins.solvers.mandated import Mandated
 from factorsieve_plugins.traders.beliefs import Beliefs, beliefs_of
-from factorsieve_plugins.traders.memory import Memory, learned, noted, over_time
+from factorsieve_plugins.traders.learning import Memory, learned, noted, over_time
 from factorsieve_plugins.traders.sizing import at_best_ratio, at_risk
 
 # The best information ratio may lie at a vanishing tracking error. This much a year is kept.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from factorsieve import Floats, record_repair
-from factorsieve_plugins.solvers.holdings import Solution
+from factorsieve_plugins.solvers.best_holdings import Solution
 from factorsieve_plugins.solvers.mandated import Mandated
 
 # Risk within 1% of the aim is on it.

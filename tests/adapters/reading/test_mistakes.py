@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from factorsieve import InputError
 from factorsieve_adapters import read_panel
-from factorsieve_adapters.reading import limits
+from factorsieve_adapters.reading import sizes
 from markets import returns_panel, returns_table, stock_panel, stock_table
 
 RETURNS = returns_table()
@@ -118,9 +118,9 @@ def test_series_may_be_prices_or_yields():
     assert_allclose(market.benchmark, [np.nan, *MARKET[1:]])
 
 
-@pytest.mark.parametrize("what", limits.LIMITS)
+@pytest.mark.parametrize("what", sizes.LIMITS)
 def test_data_past_a_limit_is_refused(what, monkeypatch):
-    monkeypatch.setitem(limits.LIMITS, what, 3)
+    monkeypatch.setitem(sizes.LIMITS, what, 3)
     with pytest.raises(InputError, match=f"{what}, and the limit is 3"):
         stock_panel()
 
@@ -138,7 +138,7 @@ def test_a_file_too_large_for_memory_is_refused_unread(name, tmp_path, monkeypat
 def test_a_packed_file_is_refused_as_it_unpacks(tmp_path, monkeypatch, row):
     member = gzip.compress(row * (2**22 // len(row)))
     (tmp_path / "a.csv.gz").write_bytes(member * 40 + b"never reached")
-    monkeypatch.setattr(limits, "usable_memory", lambda: 10**8)
+    monkeypatch.setattr(sizes, "usable_memory", lambda: 10**8)
     with pytest.raises(InputError, match=r"0.1 GB is available|a line of over"):
         read_panel(tmp_path / "a.csv.gz", kind="returns")
 

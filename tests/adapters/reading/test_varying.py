@@ -14,7 +14,7 @@ from factorsieve_adapters import Experiment
 from factorsieve_adapters.cli import main
 from factorsieve_adapters.reading import assembling
 from factorsieve_adapters.reading.loading import load
-from factorsieve_adapters.reading.shaping import derived, joining
+from factorsieve_adapters.reading.shaping import from_returns, joining
 from factorsieve_adapters.reading.varying import leaks
 
 DAYS = pd.bdate_range("2019-01-01", "2020-06-30", name="date")
@@ -113,7 +113,9 @@ def _forget_the_lag(patch):
 
 
 def _derive_from_all_dates(patch):
-    patch.setitem(derived.DERIVED, "reversal", lambda p: p.returns - np.nanmean(p.returns, axis=0))
+    patch.setitem(
+        from_returns.DERIVED, "reversal", lambda p: p.returns - np.nanmean(p.returns, axis=0)
+    )
 
 
 def _shift_the_covariates(patch):

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from factorsieve import Ensemble, InputError, Result, Strategy
-from factorsieve.engine.trading import Desk
+from factorsieve.engine.desk import Desk
 from factorsieve.results.significance import deflated_sharpe
 from factorsieve_adapters import LocalWorkers, read_experiment, tune
 from factorsieve_adapters.cli import main

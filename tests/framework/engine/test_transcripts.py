@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from factorsieve import Allocator, Ensemble, Strategy, backtest, hookimpl
-from factorsieve.engine.trading import Desk
+from factorsieve.engine.desk import Desk
 from factorsieve.work.tasks import Fitting, Forecasting
 from markets import assert_same, stock_panel, stock_table
 

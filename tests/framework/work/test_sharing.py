@@ -17,7 +17,7 @@ import pytest
 
 from factorsieve import Cache, Forecast, Forecaster, InputError, Settings, Strategy, backtest
 from factorsieve.contracts import Contents, anchored, components_in
-from factorsieve.work import keys, sources
+from factorsieve.work import keys, source_code
 from factorsieve.work.keys import Identity
 from factorsieve_adapters import SklearnGenerator
 from factorsieve_plugins import CAE, Bootstrap, Chronos, QuantileBoost
@@ -129,7 +129,7 @@ def test_what_cannot_be_looked_into_is_neither_shared_nor_cached():
 
 @pytest.mark.parametrize("nest", NESTINGS)
 def test_a_class_without_a_source_is_not_cached_at_any_depth(nest, monkeypatch):
-    monkeypatch.setattr(sources, "_STARTED", np.inf)
+    monkeypatch.setattr(source_code, "_STARTED", np.inf)
     monkeypatch.setitem(sys.modules, __name__.partition(".")[0], sys.modules["markets"])
     assert Identity(Holding(held=nest(Up()))).key
     assert Identity(Holding(held=nest(made(1)))).key is None
@@ -154,7 +154,7 @@ def test_a_wrapped_estimator_is_keyed_by_its_source_and_what_that_imports(
     (tmp_path / "top.py").write_text("class Top:\n    def fit(self):\n        import os, deep.er\n")
     (tmp_path / "deep").mkdir()
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sources, "_STARTED", np.inf)
+    monkeypatch.setattr(source_code, "_STARTED", np.inf)
     seen = []
     for text in ("ROWS = 3", "ROWS = 30", "ROWS = 3"):
         (tmp_path / "deep/er.py").write_text(text)

@@ -13,13 +13,13 @@ from factorsieve import InputError, Strategy, backtest
 from factorsieve_plugins.allocators.min_variance import MinVariance
 from factorsieve_plugins.covariances.factor import FactorCovariance
 from factorsieve_plugins.generators.autoencoders.batches import Trainer
-from factorsieve_plugins.generators.autoencoders.layers import Setting, Task, layer_widths
-from factorsieve_plugins.generators.autoencoders.variants import (
+from factorsieve_plugins.generators.autoencoders.generators import (
     AsymmetricAE,
     RankAE,
     SymmetricAE,
     centred_ranks,
 )
+from factorsieve_plugins.generators.autoencoders.layers import Setting, Task, layer_widths
 from factorsieve_plugins.generators.held_out import Trials
 from factorsieve_plugins.generators.sparse_pca import SparsePCA
 from factorsieve_plugins.generators.window import Window

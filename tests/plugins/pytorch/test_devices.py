@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from factorsieve import InputError, Strategy, backtest
 from factorsieve.work.keys import Identity
 from factorsieve_plugins import CAE, AsymmetricAE, Chronos, RankAE, SymmetricAE
-from factorsieve_plugins.forecasters.chronos import pipeline, weights
+from factorsieve_plugins.forecasters.chronos import model_files, pipeline
 from factorsieve_plugins.generators.cae.training import Trainer
 from markets import returns_table, stock_panel
 from pretend_gpu import pretend_gpu
@@ -98,7 +98,7 @@ def test_a_retry_for_lack_of_memory_makes_the_same_draws(monkeypatch):
 
 @pytest.fixture
 def folder(tmp_path):
-    return shutil.copytree(weights.model_files(TINY).folder, tmp_path / "model")
+    return shutil.copytree(model_files.model_files(TINY).folder, tmp_path / "model")
 
 
 def test_the_loaded_model_follows_its_files(folder):
@@ -113,15 +113,15 @@ def test_the_loaded_model_follows_its_files(folder):
 
 def test_a_gpu_that_is_full_at_loading_is_named_as_the_cause(folder):
     with pretend_gpu(torch.OutOfMemoryError()), pytest.raises(InputError, match="free memory"):
-        pipeline.load(weights.model_files(str(folder)), torch.device("cuda"), torch.float32)
+        pipeline.load(model_files.model_files(str(folder)), torch.device("cuda"), torch.float32)
 
 
 def test_a_model_of_another_family_is_refused_before_its_weights_are_fetched(tmp_path, monkeypatch):
     (tmp_path / "config.json").write_text('{"chronos_config": {}}')
     fetched = []
-    monkeypatch.setattr(weights, "_downloaded", lambda _, f: fetched.append(f) or tmp_path / f)
+    monkeypatch.setattr(model_files, "_downloaded", lambda _, f: fetched.append(f) or tmp_path / f)
     with pytest.raises(InputError, match="neither"):
-        weights.model_files("amazon/chronos-t5-large")
+        model_files.model_files("amazon/chronos-t5-large")
     assert fetched == ["config.json"]
 
 

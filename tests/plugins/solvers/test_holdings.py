@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from factorsieve_plugins.solvers.holdings import DUST, best_holdings
+from factorsieve_plugins.solvers.best_holdings import DUST, best_holdings
 from factorsieve_plugins.solvers.problem import Problem
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")

@@ -18,7 +18,6 @@ import pandas as pd
 from pandas.io.common import get_handle  # type: ignore[import-not-found]
 
 from factorsieve import Floats, InputError, collected_repairs, record_repair
-from factorsieve_adapters.reading.limits import check_memory, check_size
 from factorsieve_adapters.reading.options import (
     CharacteristicsFile,
     CovariatesFile,
@@ -32,6 +31,7 @@ from factorsieve_adapters.reading.parsing.folders import files_in, stacked
 from factorsieve_adapters.reading.parsing.names import as_name
 from factorsieve_adapters.reading.parsing.sources import fetched
 from factorsieve_adapters.reading.parsing.text import Opener, choose, read_text, read_undated
+from factorsieve_adapters.reading.sizes import check_memory, check_size
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LONGEST_LINE = 1 << 24

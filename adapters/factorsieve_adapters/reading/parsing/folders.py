@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from factorsieve import InputError, located, record_repair
-from factorsieve_adapters.reading.limits import check_size
 from factorsieve_adapters.reading.parsing.columns import Table, table_of
 from factorsieve_adapters.reading.parsing.names import PRICE_FIELDS, plain
+from factorsieve_adapters.reading.sizes import check_size
 
 _SUFFIX = re.compile(
     r"\.(?:(?:csv|tsv|txt)(?:\.(?:gz|bz2|xz|zip|zst))?|zip|xls[xmb]?|ods|feather|arrow|parquet|pq)$",

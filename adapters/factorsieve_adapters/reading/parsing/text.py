@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import InputError, record_repair
-from factorsieve_adapters.reading.limits import check_size
 from factorsieve_adapters.reading.options import File
 from factorsieve_adapters.reading.parsing.columns import Table, table_of
 from factorsieve_adapters.reading.parsing.dates import is_date
 from factorsieve_adapters.reading.parsing.names import plain
 from factorsieve_adapters.reading.parsing.numbers import BLANKS, decimal_mark, is_number, is_word
+from factorsieve_adapters.reading.sizes import check_size
 
 Opener = Callable[[], AbstractContextManager[IO[str]]]
 Cells = list[list[str]]

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from factorsieve import Floats, InputError, Ints, Kind, record_repair
 from factorsieve.data import FREQUENCIES, Columns, Repeated
-from factorsieve_adapters.reading.limits import check_size
 from factorsieve_adapters.reading.options import Layout
 from factorsieve_adapters.reading.parsing.columns import Lazy, Table
 from factorsieve_adapters.reading.parsing.names import PRICE_FIELDS, plain
 from factorsieve_adapters.reading.shaping.calendars import Calendar
+from factorsieve_adapters.reading.sizes import check_size
 
 _FRENCH_CODES = (-99.99, -999.0)
 _CRSP_CODES = (-44.0, -55.0, -66.0, -77.0, -88.0, -99.0)

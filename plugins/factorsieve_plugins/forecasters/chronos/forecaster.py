@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from factorsieve import Forecast, Forecaster, InputError, Panel
-from factorsieve_plugins.forecasters.chronos.weights import ModelFiles, model_files
+from factorsieve_plugins.forecasters.chronos.model_files import ModelFiles, model_files
 from factorsieve_plugins.forecasters.covariates import values_of
 from factorsieve_plugins.forecasters.levels import DECILES, Levels
 from factorsieve_plugins.pytorch.devices import OnDevice

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from factorsieve import Floats, InputError
 from factorsieve_plugins.forecasters.chronos.bolt import Bolt
-from factorsieve_plugins.forecasters.chronos.weights import ModelFiles, unloadable
+from factorsieve_plugins.forecasters.chronos.model_files import ModelFiles, unloadable
 from factorsieve_plugins.pytorch.memory import affordable, within_memory
 
 _Model = Callable[[Tensor, Floats], Tensor]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve import Floats, LowRankCovariance, Outlook, TradingInputs
-from factorsieve_plugins.solvers.holdings import Solution
+from factorsieve_plugins.solvers.best_holdings import Solution
 from factorsieve_plugins.solvers.mandated import Mandated
 from factorsieve_plugins.traders.beliefs import Beliefs
 from factorsieve_plugins.traders.calibration import Calibration, Claim

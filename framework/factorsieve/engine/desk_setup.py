@@ -8,8 +8,8 @@ from factorsieve.contracts.mandate import Mandate
 from factorsieve.contracts.registry import installed
 from factorsieve.contracts.trading import Trader
 from factorsieve.engine.account import Account
+from factorsieve.engine.desk import Desk
 from factorsieve.engine.strategy import BENCHMARK, Ensemble, Strategy
-from factorsieve.engine.trading import Desk
 from factorsieve.work.calls import Caller
 
 

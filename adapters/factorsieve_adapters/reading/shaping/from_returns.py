@@ -10,7 +10,7 @@ import pandas as pd
 from factorsieve import Floats, InputError, suggest
 from factorsieve.data import Market, with_columns
 from factorsieve_adapters.reading.guards.timing import average_return
-from factorsieve_adapters.reading.limits import check_memory
+from factorsieve_adapters.reading.sizes import check_memory
 
 _COVERAGE = 2 / 3  # the share of a window's returns that must be known
 _WORKING_COPIES = 14
