@@ -34,7 +34,11 @@ WAYS = {
     "threads left to spin": (["-c", PYTHON], {"GOMP_SPINCOUNT": "300000"}),
 }
 PATIENCE = 30
-PLAIN = {k: v for k, v in os.environ.items() if not k.endswith(("_NUM_THREADS", "_WAIT_POLICY"))}
+PLAIN = {
+    k: v
+    for k, v in os.environ.items()
+    if not k.endswith(("_NUM_THREADS", "_WAIT_POLICY", "_SPINCOUNT"))
+}
 
 
 def seconds(count, words, variables, folder):

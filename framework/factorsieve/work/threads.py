@@ -16,6 +16,9 @@ _IS_OUR_CHOICE = not {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME"} & os
 _MAY_BE_LOADED = bool({"torch", "lightgbm", "sklearn", "numba", "xgboost"} & sys.modules.keys())
 if _IS_OUR_CHOICE:
     os.environ["OMP_WAIT_POLICY"] = "passive"
+    # Waking a thread for each of many small operations slows a lone run by half. A spin of some
+    # microseconds spares most of that, while one of 3,000 turns is already ruinous beside others.
+    os.environ["GOMP_SPINCOUNT"] = "600"
 
 
 @contextmanager
