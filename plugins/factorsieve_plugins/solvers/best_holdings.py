@@ -18,7 +18,7 @@ from factorsieve_plugins.solvers.problem import GROSS, NAMES, Problem
 DUST = 1e-6
 """No smaller trade is made, and no smaller position kept, unless a limit needs it."""
 
-_EXACT, _ROUGH = 1e-11, 5e-3
+_EXACT, _SIDES, _ROUGH = 1e-11, 1e-6, 5e-3
 _MET = 1e-8
 # The swaps to try are this many over the number of names: the fewer, the more each one matters.
 _SWAPS = 240
@@ -57,6 +57,8 @@ def best_holdings(problem: Problem, prices: Floats | None = None) -> Solution:
     choice = _Choice.solve(problem, chosen, sides[chosen], relaxed.prices)
     if gains is not None:
         choice = _improved(problem, choice, gains)
+    elif not relaxed.cleared:
+        choice = max(choice, _on_own_sides(problem, start), key=lambda each: each.merit(problem))
     return choice.swept(problem, np.append(choice.prices[:NAMES], relaxed.prices[NAMES]))
 
 
@@ -115,6 +117,18 @@ class _Choice(NamedTuple):
         own = prices[problem.rank :]
         own = own * (np.abs(own).max() < problem.ceilings.min() / 10)
         return Solution(final, own, inertia, self.converged)
+
+
+def _on_own_sides(problem: Problem, start: Floats) -> _Choice:
+    """Every asset on the side that it takes without a floor on the gross exposure.
+
+    Where assets are near copies of each other, the relaxation may not settle on any sides.
+    """
+    low = problem.low.copy()
+    low[GROSS] = -np.inf
+    prices, response, _ = clear(replace(problem, low=low), start, _SIDES, 200)
+    sides = np.where(response.weights, np.sign(response.weights), response.sides)
+    return _Choice.solve(problem, np.arange(len(sides)), sides, prices)
 
 
 def _best(gains: Floats, problem: Problem) -> Ints:

@@ -130,6 +130,10 @@ def _sized(
         aim = mandate.aim / np.sqrt(per_year * memory.calibration.variance_scale)
         found, aversion = at_risk(problem, aim, start, memory.prices)
         return found, replace(memory, caution=aversion / size)
+    free = not (problem.rates.any() or problem.anchor.any())
+    if free and problem.gross and not problem.limits.broken(beliefs.ideal * problem.gross / size):
+        # With no cost, and no limit in its way, the ideal itself has the best ratio.
+        start, memory = size / problem.gross, replace(memory, prices=None)
     most = np.inf
     if problem.anchor.any():
         most = np.sqrt(per_year * beliefs.risk.variance(beliefs.ideal)) / _LEAST_RISK

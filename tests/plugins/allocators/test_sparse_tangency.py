@@ -1,11 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from factorsieve import Ensemble, Strategy, backtest
 from factorsieve_plugins import SparseTangency
 from factorsieve_plugins.allocators.sparse_tangency import common_root
 from factorsieve_plugins.covariances.statistical import own_variances
-from markets import returns_panel, returns_table, stock_panel, stock_table
+from markets import month_ends, returns_panel, returns_table, stock_panel, stock_table
 
 
 def test_the_risk_model_gives_the_factors_their_sample_covariance():
@@ -43,3 +44,15 @@ def test_it_holds_a_single_asset():
     strategy = Strategy(generator={"use": "pca", "factors": 1})
     result = backtest(returns_panel(returns_table(assets=1)), {"s": strategy}, start="2003")
     assert result.weights("s").abs().to_numpy() == pytest.approx(2)
+
+
+def test_without_costs_many_near_copies_of_a_few_factors_are_held_as_the_target():
+    rng = np.random.default_rng(0)
+    values = rng.normal(0.004, 0.03, (90, 5)) @ rng.normal(size=(5, 60)) / 2
+    table = pd.DataFrame(values + rng.normal(0.001, 0.004, values.shape), month_ends(90))
+    parts = {
+        "default": Strategy(generator="series", forecaster="pool"),
+        "direct": Strategy(generator="series", forecaster="pool", trader="direct"),
+    }
+    result = backtest(returns_panel(table), parts, start="2005", cost_bps=0)
+    np.testing.assert_allclose(result.weights("default"), result.weights("direct"), atol=1e-5)
