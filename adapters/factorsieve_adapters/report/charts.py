@@ -48,9 +48,10 @@ def lines(
     table = table.dropna(axis=1, how="all")
     dated, legend, rows = isinstance(table.index, pd.DatetimeIndex), legend_of(table, colours), []
     across = days(table.index) if dated else table.index.to_numpy(float)
-    for name, column in table.items():
+    for place, (name, column) in enumerate(table.items()):
         kept = extremes(values := column.to_numpy(float))
-        rows.append({"series": str(name), "x": across[kept].tolist(), "y": rounded(values[kept])})
+        drawn = {"x": across[kept].tolist(), "y": rounded(values[kept])}
+        rows.append({"series": str(name), "place": place} | drawn)
     transform: list[Spec] = [{"flatten": ["x", "y"]}]
     if dated:
         transform += [{"calculate": f"datum.x * {_DAY}", "as": "x"}]
@@ -66,6 +67,8 @@ def lines(
         y["scale"]["domainMax"] = top
     spec = spec_of(rows, height, mark=mark, transform=transform)
     spec["encoding"] = {"x": x, "y": y, "color": coloured(legend), "opacity": _FADED}
+    # Vega keeps lines in an object by their group's key, which must not be a name like __proto__.
+    spec["encoding"]["detail"] = {"field": "place", "type": "nominal"}
     return Figure(title, table, spec | {"usermeta": {"form": form, "dated": dated}}, legend)
 
 

@@ -41,11 +41,23 @@
     return { only: has ? picked : "", span: whole ? null : [Date.UTC(first, 0, 0), Date.UTC(last, 11, 31)] };
   }
 
+  function isEmpty({ spec }, span) {
+    const days = spec.usermeta?.dated
+      ? spec.data.values.flatMap(({ x }) => x)
+      : spec.params?.find(({ name }) => name === "days")?.value;
+    return span && days?.every((day) => day * DAY < span[0] || day * DAY > span[1]);
+  }
+
   async function draw(figure, room = figure.plot.clientWidth) {
     const width = Math.max(room, +figure.plot.dataset.least), values = parameters(figure);
     const state = JSON.stringify([width, values]);
     if (!room || state === figure.state) return;
     figure.state = state;
+    if (isEmpty(figure, values.span)) {
+      figure.view?.finalize();
+      figure.view = null;
+      return figure.plot.replaceChildren("Nothing in these years.");
+    }
     const spec = { ...structuredClone(figure.spec), width, autosize: { type: "fit-x", contains: "padding" } };
     spec.params = (spec.params ?? []).map((each) => (each.name in values ? { ...each, value: values[each.name] } : each));
     const style = JSON.parse(config.textContent), holder = document.createElement("div");

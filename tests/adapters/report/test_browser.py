@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from factorsieve_adapters import write_report
+from factorsieve_adapters.report import charts
 from factorsieve_adapters.report.document import document
 from factorsieve_adapters.report.layout import Section, Table
 from pages import SCRIPT
@@ -80,6 +81,10 @@ def test_a_reader_isolates_zooms_and_reads_values(visit, result, width):
     expect(tab.locator("#tip")).to_contain_text("2004-12-31")
     expect(tab.locator("#tip")).to_contain_text(f"mix: {wealth:.2f}")
 
+    late = tab.locator("figure", has_text="mix: volatility")  # it needs 24 periods first
+    late.scroll_into_view_if_needed()
+    expect(late).to_contain_text("Nothing in these years.")
+
     tab.select_option("#only", "=1+1")
     assert set(tab.locator("details[data-strategy][open]").evaluate_all(
         "folds => folds.map(fold => fold.dataset.strategy)"
@@ -97,13 +102,21 @@ def test_a_reader_isolates_zooms_and_reads_values(visit, result, width):
     assert name.bounding_box()["x"] == pytest.approx(before, abs=1)
 
 
-def test_a_long_table_sorts_by_a_column(browser, tmp_path):
-    table = Table.of(
-        "", pd.DataFrame({"gain": [(7 * i % 40 - 20) * 100 for i in range(40)]}), ",.0f"
-    )
-    (tmp_path / "page.html").write_text(document("", "", [Section("", "", [[table]])]), "utf-8")
+def showing(exhibit, browser, folder):
+    (folder / "page.html").write_text(document("", "", [Section("", "", [[exhibit]])]), "utf-8")
     tab = browser.new_page()
-    tab.goto((tmp_path / "page.html").as_uri())
+    tab.goto((folder / "page.html").as_uri())
+    return tab
+
+
+def test_a_name_that_means_something_to_javascript_keeps_its_line(browser, tmp_path):
+    tab = showing(charts.lines("", pd.DataFrame({"__proto__": [1, 3, 2]})), browser, tmp_path)
+    assert tab.locator("g.mark-line path").get_attribute("d").count("L") == 2
+
+
+def test_a_long_table_sorts_by_a_column(browser, tmp_path):
+    gains = pd.DataFrame({"gain": [(7 * i % 40 - 20) * 100 for i in range(40)]})
+    tab = showing(Table.of("", gains, ",.0f"), browser, tmp_path)
     for first in ("1,900", "−2,000"):
         tab.get_by_role("button", name="gain").click()
         assert tab.locator("td").first.inner_text() == first
