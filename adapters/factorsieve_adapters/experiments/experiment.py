@@ -125,7 +125,9 @@ class Experiment:
         """Run the search of its `[tune]` table. `options` are further arguments of `tune`."""
         if not self.search:
             raise InputError("The experiment has no [tune] table, with 'until' and a 'space'.")
-        return tune(self.read_panel(), self.strategies, **self.search | self.backtest | options)
+        found = tune(self.read_panel(), self.strategies, **self.search | self.backtest | options)
+        settings = self._as_typed(found.result.settings)
+        return replace(found, result=replace(found.result, settings=settings))
 
     def _as_typed(self, settings: dict[str, Any]) -> dict[str, Any]:
         """A result's settings and the data's, with paths as in the file. Results are sent round."""

@@ -319,6 +319,7 @@ def test_a_tuned_result_says_which_periods_were_tuned_on(run, tmp_path):
     text = (tmp_path / "out" / "report.html").read_text()
     assert "was tuned on the returns up to 2003-06-30" in text
     assert "2003-07-31 to 2004-12-31" in text
+    assert "<td>returns.csv</td>" in text
 
 
 def test_a_users_own_report_is_not_overwritten(run, low_risk, tmp_path):
