@@ -118,6 +118,17 @@ def test_members_come_and_go(tmp_path, text):
 
 
 @pytest.mark.parametrize(
+    ("start", "end", "date_format"),
+    [("25262", "", None), ("28021969", "29991231", "%d%m%Y")],
+)
+def test_a_first_day_that_begins_like_a_distant_year_is_no_blank(start, end, date_format):
+    members = pd.DataFrame({"asset": ["A000", "A001"], "start": ["", start], "end": end})
+    table = returns_table(2, 3).set_axis(month_ends(3, "1969-01-31"))
+    panel = returns_panel(table, members={"path": members, "date_format": date_format})
+    assert [len(panel.until(date).assets) for date in table.index] == [1, 2, 2]
+
+
+@pytest.mark.parametrize(
     ("row", "message"),
     [(("Z", "2000", None), "same identifiers"), (("A000", "2001-05", "2000-05"), "before it")],
 )

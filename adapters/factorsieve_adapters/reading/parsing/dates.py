@@ -44,7 +44,9 @@ _ANY = re.compile("|".join([*_CERTAIN, _EITHER_WAY]))
 _WITH_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*"
 _OFFSET = r" ?(?:Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)$"
 _UTC = r".*(?:Z|UTC|GMT|[-+]00:?(?:00)?)"
-_OPEN_ENDED = r"(?i)|na|n/a|nan|nat|null|none|-|current|present|(?:2[2-9]\d\d|9999).*|.*\D9999"
+# A year from 2200 on. 25569 is a spreadsheet's 1970, and 25011990 may be the 25th of January.
+_FAR_AHEAD = r"2[2-9]\d\d(?:\D.*|(?:0\d|1[0-2])\d\d.*)?|299912|9999.*|.*\D9999"
+_OPEN_ENDED = rf"(?i)|na|n/a|nan|nat|null|none|-|current|present|{_FAR_AHEAD}"
 _CLOSE = 15  # the hour at which the earliest of the large markets close
 _SERIAL = r"[1-6]\d{4}"
 
