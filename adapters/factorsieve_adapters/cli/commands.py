@@ -26,7 +26,6 @@ from factorsieve.results import (
     as_text,
     check_league_folder,
     check_output_folder,
-    is_grid,
 )
 from factorsieve_adapters.cli import scaffold, terminal
 from factorsieve_adapters.cli.demo import run_demo
@@ -52,6 +51,7 @@ from factorsieve_adapters.report.capacity import (
     write_capacity,
 )
 from factorsieve_adapters.report.layout import Section
+from factorsieve_adapters.report.sections.grid import judgement_of
 from factorsieve_adapters.tuning.sections import sections
 from factorsieve_adapters.workers.executors import DaskWorkers, LocalWorkers
 
@@ -292,7 +292,7 @@ def _finish(
 def _tell(result: Result, folder: Path | None, earlier: bool) -> None:
     replaced = ", in place of the earlier result" if earlier else ""
     terminal.print_summary(result)
-    if is_grid(result) and len(result.returns) > 1:
-        print_judgement(factorsieve.judge(result))
+    if judgement := judgement_of(result):
+        print_judgement(judgement)
     if folder:
         terminal.say(f"Saved in {folder}{replaced}; open {folder / 'report.html'}")

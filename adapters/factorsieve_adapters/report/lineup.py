@@ -21,8 +21,8 @@ _COLOURS = (
 )
 
 
-def _once(function: Callable[[Result], _T]) -> Callable[[Result], _T]:
-    """Every figure asks again, so the answer is kept for as long as its result lives."""
+def once(function: Callable[[Result], _T]) -> Callable[[Result], _T]:
+    """Many figures ask the same, so the answer is kept for as long as its result lives."""
     answers: WeakKeyDictionary[Result, _T] = WeakKeyDictionary()
 
     @wraps(function)
@@ -45,7 +45,7 @@ def seeks_low_risk(result: Result) -> bool:
     return bool(seekers) and set(result.settings["strategies"]) <= {*seekers, *yardsticks}
 
 
-@_once
+@once
 def benchmarks(result: Result) -> pd.DataFrame:
     """The returns of the benchmark of each strategy that is judged against one.
 
@@ -74,7 +74,7 @@ def ruined(result: Result) -> list[str]:
     return list(result.returns.columns[(result.returns <= -1).any()])
 
 
-@_once
+@once
 def best_first(result: Result) -> list[str]:
     """The strategies by net Sharpe ratio, or by the volatility or information ratio that all seek.
 

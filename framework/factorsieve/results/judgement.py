@@ -148,7 +148,8 @@ def judge(
         results: A result, or several by name. Give all that were tried, or the verdict flatters.
         strategies: Names, or grids' base names. By default all, but for yardsticks such as
             `equal_weight`. If all aim at low risk, they are judged by their volatility.
-        baseline: A strategy or `"benchmark"`. Returns are then measured over its own.
+        baseline: A strategy, or `"benchmark"` for each one's mandate's or else the data's.
+            Returns are then measured over the baseline's.
         start: The first period that counts. By default, the first that all results have.
         end: The last such period.
     """
@@ -172,12 +173,16 @@ def judge(
     if len(dates) < 2:
         raise InputError("The results have fewer than two periods in common.")
     excess = pd.DataFrame({k: tables[key][name] for k, (key, name) in offered.items()}).loc[dates]
-    for market in (result.market for result in named.values() if "benchmark" in result.market):
-        excess["benchmark"] = market["benchmark"] - market["risk_free"]
-    if baseline is not None and baseline not in excess:
-        raise InputError(f"There is no baseline {baseline!r}. {suggest(baseline, excess.columns)}")
-    values = excess[labels].to_numpy() - (excess[[baseline]].to_numpy() if baseline else 0)
     sources = [(named[offered[label][0]], offered[label][1]) for label in labels]
+    values = excess[labels].to_numpy()
+    if baseline == "benchmark":
+        values = values - _benchmarks(sources, named.values(), dates)
+    elif baseline in offered:
+        values = values - excess[[baseline]].to_numpy()
+    elif baseline is not None:
+        hint = suggest(baseline, [*offered, "benchmark"])
+        raise InputError(f"There is no baseline {baseline!r}. {hint}")
+
     runs = [Repetition.of(*source, label) for source, label in zip(sources, labels, strict=True)]
     turnover = np.array([result.turnover[name][dates].mean() for result, name in sources])
     measure = f"information ratio against {baseline}" if baseline else "net Sharpe ratio"
@@ -198,6 +203,20 @@ def _chosen(
             raise InputError(f"No result has {each!r}. {suggest(each, offered)}")
         chosen += found
     return list(dict.fromkeys(chosen))
+
+
+def _benchmarks(
+    sources: Sequence[tuple[Result, str]], results: Iterable[Result], dates: pd.Index
+) -> Floats:
+    """Dates × strategies: the excess return of each one's benchmark, or else of any result's."""
+    shared = next((r.market["benchmark"] for r in results if "benchmark" in r.market), None)
+    columns = []
+    for result, name in sources:
+        index = shared if (own := result.benchmark_of(name)) is None else own
+        if index is None:
+            raise InputError(f"{name!r} has no benchmark, in its mandate or in the data.")
+        columns.append((index - result.market["risk_free"]).loc[dates])
+    return np.column_stack(columns)
 
 
 def _judged(

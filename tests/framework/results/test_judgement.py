@@ -8,7 +8,7 @@ import pytest
 from factorsieve import Ensemble, InputError, Result, Strategy, backtest, combine, judge
 from factorsieve.results.overfitting import overfitting_probability
 from factorsieve_adapters.cli import main
-from markets import month_ends, returns_panel, stock_table
+from markets import month_ends, returns_panel, returns_table, stock_table
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +93,8 @@ def test_a_baseline_takes_out_what_all_share(made_up):
     result = made_up(0.2 * noise(0, count=4) + 0.02 + noise(1, count=1))
     assert len(judge(result).discoveries) == 4
     assert judge(result, baseline="s0").discoveries == []
+    with pytest.raises(InputError, match="'s0' has no benchmark"):
+        judge(result, baseline="benchmark")
 
 
 def test_flat_twin_and_short_returns_give_a_verdict(made_up):
@@ -129,3 +131,21 @@ def test_a_grid_is_judged_by_run_by_judge_and_combined_by_its_base_name(
     mixed = combine({"0": Result.load("0")}, {"all": Ensemble(members=["g"])})
     assert mixed.member_weights("all").columns.tolist() == ["g[factors=2]", "g[factors=3]"]
     assert judge(mixed).effects["setting"].tolist() == ["factors"]
+
+
+def test_funds_are_judged_against_their_mandates_benchmark(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (returns_table(assets=5, periods=40) + 0.03).to_csv("returns.csv")
+    (tmp_path / "funds.toml").write_text("""
+        data = { path = "returns.csv", kind = "returns", risk_free = 0.05 }
+        backtest = { start = "2001-03" }
+        [strategies.f]
+        allocator = { use = "faulty:Only", asset = { grid = ["A000", "A001"] } }
+        mandate = { long_only = true, benchmark = "equal_weight" }
+    """)
+    assert main(["run", "funds.toml", "--out", "out"]) == 0
+    assert "By information ratio" in capsys.readouterr().out
+    result = Result.load("out")
+    active = result.returns.sub(result.benchmark_of("f[asset=A000]"), axis=0)
+    scores = judge(result, baseline="benchmark").table["score"]
+    assert scores.to_dict() == pytest.approx((active.mean() / active.std() * 12**0.5).to_dict())

@@ -3,24 +3,31 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from factorsieve import judge
+from factorsieve import Judgement, Result, judge
 from factorsieve.results import is_grid
+from factorsieve_adapters.report.evidence import Evidence
 from factorsieve_adapters.report.layout import Section, Table
-from factorsieve_adapters.report.lineup import seeks_active_return
+from factorsieve_adapters.report.lineup import once, seeks_active_return
 from factorsieve_adapters.report.subject import Subject
 from factorsieve_adapters.report.wording import number
 
 TITLE = "The best of many"
 
 
+@once
+def judgement_of(result: Result) -> Judgement | None:
+    """That of a grid. Funds that must hold the market get no credit for the market's return."""
+    if not is_grid(result) or len(result.returns) < 2:
+        return None
+    if seeks_active_return(result) and (active := Evidence.against_benchmarks(result)):
+        return replace(judge(active.result), measure=active.measure)
+    return judge(result)
+
+
 def sections(subject: Subject) -> Iterator[Section]:
     """Each setting's score with seeds as repetitions, and how much each setting matters."""
-    if not is_grid(subject.result) or len(subject.result.returns) < 2:
+    if not (judgement := judgement_of(subject.result)):
         return
-    if subject.active and seeks_active_return(subject.result):
-        judgement = replace(judge(subject.active.result), measure=subject.active.measure)
-    else:
-        judgement = judge(subject.result)
     form = ".1%" if judgement.measure == "volatility" else ".2f"
     scores = [
         [
