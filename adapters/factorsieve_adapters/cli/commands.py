@@ -40,11 +40,7 @@ from factorsieve_adapters.experiments.experiment import (
     read_experiment,
 )
 from factorsieve_adapters.reading import GivenHoldings, inspect_data, read_weights
-from factorsieve_adapters.report import (
-    REPORT_FILES,
-    check_splits,
-    report_files,
-)
+from factorsieve_adapters.report import REPORT_FILES, check_splits, report_files
 from factorsieve_adapters.report.capacity import (
     CAPACITY_FILES,
     check_capacity_folder,
@@ -129,10 +125,7 @@ def capacity(options: Namespace) -> None:
 
 def report(options: Namespace) -> None:
     """Rewrite the report and the trades of a saved result."""
-    if options.holdings and options.holdings.resolve() in [
-        (options.folder / name).resolve() for name in REPORT_FILES
-    ]:
-        raise InputError(f"The report would replace {options.holdings}. Give --holdings a copy.")
+    protect_inputs(options.folder, [options.holdings], REPORT_FILES)
     held_back_from, more = _study_in(options.folder)
     splits = options.split or held_back_from
     files = report_files(Result.load(options.folder), options.holdings, splits, more)

@@ -1,14 +1,12 @@
 """Keeps a command from writing over anything that it reads."""
 
-import json
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from factorsieve import InputError
 from factorsieve.contracts import Contents
-from factorsieve.results import MANIFEST
+from factorsieve.results import written_files
 
 
 def protect_inputs(out: Path, inputs: object, written: Iterable[str] = ()) -> None:
@@ -19,9 +17,7 @@ def protect_inputs(out: Path, inputs: object, written: Iterable[str] = ()) -> No
         inputs: Paths, or anything that holds them, such as an `Experiment`.
         written: The files to be written. Those of a result in `out` count too, as they are removed.
     """
-    names = set(written)
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        names.update(json.loads((out / MANIFEST).read_text(encoding="utf-8"))["files"])
+    names = {*written, *written_files(out)}
     doomed = [path for path in (out, *(out / name for name in names)) if path.exists()]
     for each in Contents(inputs).objects:
         # Other text, such as a strategy's name, may happen to be that of the folder.

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from factorsieve import InputError
-from factorsieve.results import as_text, check_writable
+from factorsieve.results import as_text, check_absent, check_writable, write_whole
 from factorsieve_adapters.report import charts
 from factorsieve_adapters.report.document import document
 from factorsieve_adapters.report.figure import Figure
@@ -39,10 +38,7 @@ def check_capacity_folder(folder: Path) -> None:
     check_writable(folder)
     for name, mark in (_CSV, b"strategy,capital,annual_return,"), (_PAGE, _TITLE.encode()):
         if (folder / name).exists() and mark not in (folder / name).read_bytes():
-            raise InputError(
-                f"{folder / name} is not from an earlier run, and saving would replace it. "
-                "Move it, or choose another folder."
-            )
+            check_absent(folder, [name])
 
 
 def write_capacity(table: pd.DataFrame, folder: Path) -> None:
@@ -59,7 +55,6 @@ def write_capacity(table: pd.DataFrame, folder: Path) -> None:
     )
     section = Section("By size", note, [[capacity_chart(table, name) for name in shown], *tables])
     text = table.reset_index().map(as_text).to_csv(index=False, lineterminator="\n")
-    files = {_CSV: text, _PAGE: document(_TITLE, "", [section])}
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / name).write_text(content, encoding="utf-8", newline="")
+    page = document(_TITLE, "", [section])
+    write_whole(folder / _CSV, text)
+    write_whole(folder / _PAGE, page)

@@ -7,8 +7,8 @@ from factorsieve.results.metrics import drawdowns, performance
 from factorsieve.results.signal import Signal
 from factorsieve.results.significance import (
     deflated_sharpe,
-    difference,
     quick_block_size,
+    quick_difference,
     quick_resamples,
 )
 from factorsieve.results.spells import calendar_returns
@@ -16,11 +16,13 @@ from factorsieve.results.storage import (
     MANIFEST,
     add_files,
     as_text,
+    check_absent,
     check_output_folder,
     check_writable,
     save_files,
     saved_files,
     write_whole,
+    written_files,
 )
 from factorsieve.results.subset import only
 from factorsieve.results.trades import break_even_costs, last_trades, sharpe_by_capital
@@ -37,23 +39,25 @@ __all__ = [
     "base_name",
     "break_even_costs",
     "calendar_returns",
+    "check_absent",
     "check_league_folder",
     "check_output_folder",
     "check_writable",
     "confidence_set",
     "contributions",
     "deflated_sharpe",
-    "difference",
     "drawdowns",
     "is_grid",
     "last_trades",
     "only",
     "performance",
     "quick_block_size",
+    "quick_difference",
     "quick_resamples",
     "save_files",
     "saved_files",
     "sector_column",
     "sharpe_by_capital",
     "write_whole",
+    "written_files",
 ]

@@ -7,6 +7,7 @@ dates. Factors are correlated, so counting them apart would overstate the eviden
 import json
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -17,21 +18,16 @@ import numpy as np
 import pandas as pd
 
 from factorsieve.arrays import Floats
-from factorsieve.errors import InputError
 from factorsieve.results.confidence_set import confidence_set
 from factorsieve.results.significance import holm, standard_error
-from factorsieve.results.storage import FORMAT_VERSION, as_text, check_writable
+from factorsieve.results.storage import FORMAT_VERSION, as_text, check_absent, check_writable
 
 COLUMNS = [
     *["factors", "dates", "pinball", "baseline_pinball", "gain", "gain_low", "gain_high"],
     *["p_value", "holm", "best_p_value", "among_best", "interval", "coverage"],
     *["center_r_squared", "center_p_value"],
 ]
-LEAGUE_FILES = (
-    "league.csv",
-    "scored_forecasts.parquet",
-    "score.json",
-)
+LEAGUE_FILES = ("league.csv", "scored_forecasts.parquet", "score.json")
 """The files of a saved league table."""
 _TABLE, _FORECASTS, _MANIFEST = LEAGUE_FILES
 _SIZE = 0.1
@@ -154,14 +150,7 @@ class League:
 def check_league_folder(folder: Path) -> None:
     """Refuse a folder that cannot be written, or where saving would replace someone's file."""
     check_writable(folder)
-    try:
+    with suppress(OSError, ValueError, TypeError):
         if "format_version" in json.loads((folder / _MANIFEST).read_text(encoding="utf-8")):
             return
-    except (OSError, ValueError, TypeError):
-        pass
-    for name in LEAGUE_FILES:
-        if (folder / name).exists():
-            raise InputError(
-                f"{folder / name} is not from an earlier score, and saving would replace it. "
-                "Move it, or choose another folder."
-            )
+    check_absent(folder, LEAGUE_FILES)

@@ -62,7 +62,7 @@ LATER_TABLES = {
         "quotes.parquet", ["date", "asset", "tradable", "shortable", "halted", "delisted", "return"]
     ),
 }
-"""The tables that format 1 lacks, by their field. Such a result gets them empty, or migrated."""
+"""The tables added since format 1, by field. A result that lacks one gets it empty, or migrated."""
 _PARQUET |= {name: table.file for name, table in LATER_TABLES.items()}
 _FILES = (*(f"{name}.csv" for name in (*_CSV, "summary")), *_PARQUET.values(), MANIFEST)
 _STAGED, _SCRATCH = ".factorsieve-staged", ".factorsieve-scratch"
@@ -88,7 +88,7 @@ def check_writable(folder: Path) -> None:
 def check_output_folder(folder: Path, extra: Iterable[str] = ()) -> None:
     """Refuse a folder that cannot be written, or where saving would replace someone's file."""
     check_writable(folder)
-    for name in sorted(_written_files(folder).difference(extra)):
+    for name in sorted(written_files(folder).difference(extra)):
         if name.endswith(".toml") and (folder / name).exists():
             raise InputError(
                 f"{folder} holds a tuning study, and saving here would remove its {name}. "
@@ -98,9 +98,13 @@ def check_output_folder(folder: Path, extra: Iterable[str] = ()) -> None:
 
 
 def _check_nothing_foreign(folder: Path, files: Iterable[str]) -> None:
-    ours = _written_files(folder)
+    check_absent(folder, sorted(set(files) - written_files(folder)))
+
+
+def check_absent(folder: Path, files: Iterable[str]) -> None:
+    """Refuse to save if any of these files, which no earlier run claims, is in the folder."""
     for name in files:
-        if name not in ours and (folder / name).exists():
+        if (folder / name).exists():
             raise InputError(
                 f"{folder / name} is not from an earlier run, and saving would replace it. "
                 "Move it, or choose another folder."
@@ -116,7 +120,7 @@ def save(folder: Path, fields: Mapping[str, Any], extra: Mapping[str, str]) -> N
 def saved_files(folder: Path, most_bytes: float) -> dict[str, bytes]:
     """The files of a saved result, or none if they are larger than that."""
     with folder_lock(folder):
-        paths = [folder / name for name in sorted(_written_files(folder))]
+        paths = [folder / name for name in sorted(written_files(folder))]
         fits = sum(path.stat().st_size for path in paths) <= most_bytes
         return {path.name: path.read_bytes() for path in paths if fits}
 
@@ -193,13 +197,14 @@ def _load(folder: Path) -> tuple[dict[str, Any], int]:
         fields = {name: manifest[name] for name in ("settings", "data", "versions", "repairs")}
         columns = {name: pd.Index(manifest["columns"][name], dtype=str) for name in _CSV}
         checksums = dict(manifest["checksums"]) if version > 1 else {}
+        files = set(manifest["files"])
     for file, checksum in checksums.items():
         with _reading(folder / file):
             if _checksum(folder / file) != checksum:
                 raise ValueError("it has been cut short or changed since it was saved")
     for name, file in _PARQUET.items():
         with _reading(folder / file):
-            if version == 1 and name in LATER_TABLES:
+            if name in LATER_TABLES and file not in files:
                 fields[name] = pd.DataFrame(columns=LATER_TABLES[name].columns)
             else:
                 fields[name] = pd.read_parquet(folder / file)
@@ -269,7 +274,7 @@ def _write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
     write_whole(folder / MANIFEST, json.dumps(manifest, indent=1, ensure_ascii=False) + "\n")
 
 
-def _written_files(folder: Path) -> set[str]:
+def written_files(folder: Path) -> set[str]:
     """The files in `folder` that its manifest, or one still waiting to move in, claims."""
     claimed: set[str] = set()
     for manifest in (folder / MANIFEST, folder / _STAGED / MANIFEST):
@@ -288,8 +293,9 @@ def _finish_move(folder: Path) -> None:
         return
     if (staged / MANIFEST).exists():
         # An earlier run's report, say, must not stay beside numbers that it does not describe.
+        outdated = written_files(folder) - written_files(staged)
         for path in folder.iterdir():
-            if path.name in _written_files(folder) - _written_files(staged):
+            if path.name in outdated:
                 path.unlink()
     for path in sorted(staged.iterdir(), key=lambda path: path.name == MANIFEST):
         path.replace(folder / path.name)

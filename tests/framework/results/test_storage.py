@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from factorsieve import InputError, Result, Strategy, backtest
+from factorsieve.results import storage
 from markets import returns_panel
 
 
@@ -80,3 +81,10 @@ def test_what_is_no_result_is_refused(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="newer factorsieve"):
         Result.load(tmp_path)
+
+
+def test_a_table_that_was_added_since_the_save_opens_empty(tmp_path, monkeypatch):
+    result().save(tmp_path)
+    monkeypatch.setitem(storage.LATER_TABLES, "later", storage.Stored("later.parquet", ["x"]))
+    monkeypatch.setitem(storage._PARQUET, "later", "later.parquet")
+    assert storage.load(tmp_path)[0]["later"].shape == (0, 1)
