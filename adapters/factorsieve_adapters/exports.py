@@ -29,7 +29,7 @@ def to_skfolio(result: Result, name: str, *, gross: bool = False, excess: bool =
     """
     skfolio = require("skfolio", "skfolio")
     returns, risk_free = _returns(result, name, gross), result.market["risk_free"]
-    positions = result.holdings().query("strategy == @name")
+    positions = result.holdings(name)
     held = dict(list(positions.groupby("date")))
     options = {
         "annualization_factor": result.periods_per_year,

@@ -14,10 +14,11 @@ def run_demo(say: Callable[[str], None], observers: Iterable[object] = ()) -> Re
     """Run it with a small Chronos model or, if that cannot be had, without, and `say` so."""
     table = simulate_market(assets=400, periods=180)
     panel = read_panel(table, kind="forward_returns", asset="asset", value="next_return")
-    chronos: Chronos | None = Chronos(model="amazon/chronos-bolt-tiny")
+    chronos: Chronos | None
     notes = [LABEL]
     try:
-        Chronos(model="amazon/chronos-bolt-tiny").check(panel)
+        chronos = Chronos(model="amazon/chronos-bolt-tiny")
+        chronos.check(panel)
     except InputError as error:
         chronos = None
         notes.append(f"The demo left Chronos out: {error}")

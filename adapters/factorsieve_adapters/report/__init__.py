@@ -4,8 +4,7 @@ from factorsieve.results import break_even_costs
 from factorsieve_adapters.report import figures
 from factorsieve_adapters.report.capacity import capacity_chart
 from factorsieve_adapters.report.figure import Figure
-from factorsieve_adapters.report.last_trades import next_trades
-from factorsieve_adapters.report.page import REPORT_FILES, report_files, write_report
+from factorsieve_adapters.report.page import REPORT_FILES, next_trades, report_files, write_report
 from factorsieve_adapters.report.sections.performance import check_splits
 
 __all__ = [

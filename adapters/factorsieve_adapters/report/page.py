@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+import pandas as pd
+
 from factorsieve import InputError, Result
 from factorsieve.data import When
-from factorsieve.results import as_text, write_whole
+from factorsieve.results import as_text, last_trades, write_whole
 from factorsieve_adapters.reading import GivenHoldings, read_weights
 from factorsieve_adapters.report.document import document
-from factorsieve_adapters.report.last_trades import next_trades
 from factorsieve_adapters.report.layout import Section
 from factorsieve_adapters.report.sections import TOPICS
 from factorsieve_adapters.report.subject import Subject
@@ -52,7 +53,7 @@ def report_files(
     `more` are sections of the caller's own, which follow the verdict.
     """
     weights = None if holdings is None else read_weights(holdings)
-    trades = next_trades(result, weights)
+    trades = last_trades(result, weights)
     splits = [splits] if isinstance(splits, When) else [] if splits is None else list(splits)
     subject, dates = Subject(result, trades, weights, splits), result.returns.index
     verdict, *rest = (section for topic in TOPICS for section in topic(subject))
@@ -66,6 +67,11 @@ def report_files(
     names = {column: trades[column].map(as_text) for column in ("strategy", "asset")}
     table = trades.assign(**names).to_csv(index=False, lineterminator="\n")
     return {PAGE_FILE: page, TRADES_FILE: table}
+
+
+def next_trades(result: Result, holdings: "GivenHoldings | None" = None) -> pd.DataFrame:
+    """The table of `factorsieve.results.last_trades`, from holdings in any form."""
+    return last_trades(result, None if holdings is None else read_weights(holdings))
 
 
 def _subtitle(subject: Subject) -> str:

@@ -77,11 +77,10 @@ class Tuning:
             lead = "Tuning is not shown to have helped"
             test = "was not tested" if untested else f"could be chance (p = {self.p_value:.2f})"
             doubt = f", a gap that {test}"
-        figures = ", and ".join(
+        first, *rest = (
             "the {} was {:.3g} against {:.3g} untuned".format(WORDS[name], *table["held back"])
             for name, table in self.objectives.items()
         )
-        first, *rest = figures.split(", and ", 1)
         said = f"{lead}: in the {len(periods)} periods that it had not seen, {first}{doubt}"
         return ", and ".join([said, *rest]) + "."
 

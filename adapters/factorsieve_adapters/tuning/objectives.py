@@ -7,7 +7,7 @@ import pandas as pd
 
 from factorsieve import InputError, Result
 from factorsieve.data import When
-from factorsieve.results import difference, quick_block_size, quick_resamples
+from factorsieve.results import quick_difference
 
 Objective = Literal[
     "sharpe",
@@ -65,15 +65,10 @@ def p_value(
     if objective in ("sortino", "max_drawdown"):
         return np.nan
     one, other = (_by_period(*each, objective, start).to_numpy() for each in (first, second))
-    is_mean = objective in ("annual_return", "turnover", "pinball")
-    return difference(
-        one - other if is_mean else one,
-        None if is_mean else other,
-        "variance" if objective in ("volatility", "tracking_error") else "sharpe",
-        np.random.default_rng(0),
-        block_sizes=[quick_block_size(len(one))],
-        resamples=quick_resamples(len(one)),
-    ).p_value
+    if objective in ("annual_return", "turnover", "pinball"):  # a mean, so zero if its ratio is
+        return quick_difference(one - other, None, "sharpe").p_value
+    is_risk = objective in ("volatility", "tracking_error")
+    return quick_difference(one, other, "variance" if is_risk else "sharpe").p_value
 
 
 def _by_period(result: Result, name: str, objective: Objective, start: When) -> "pd.Series[float]":

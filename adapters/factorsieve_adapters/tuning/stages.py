@@ -8,13 +8,13 @@ from pydantic import Field, PositiveInt, model_validator
 
 from factorsieve import Ensemble, InputError, Panel, Settings, Strategy, suggest
 from factorsieve.contracts import hooks
+from factorsieve.data import FREQUENCIES
 from factorsieve.engine import Backtest, Plan, Strategies
 from factorsieve_adapters.tuning.objectives import Objective
 from factorsieve_plugins import Direct, Scheduled
 
 UNTUNED = "untuned "
 _MOST_STAGES = 200
-_PER_YEAR = {"monthly": 12, "quarterly": 4, "yearly": 1}
 
 
 class Search(Settings):
@@ -80,7 +80,8 @@ def stages(panel: Panel, untuned: Strategies, settings: Backtest, search: Search
     if counts != sorted(set(counts)):
         raise InputError("until: each date must be in a later period of the data than the last.")
     if every := search.every:
-        step = every if isinstance(every, int) else panel.frequency.per_year // _PER_YEAR[every]
+        per_year = panel.frequency.per_year
+        step = every if isinstance(every, int) else per_year // FREQUENCIES[every].per_year
         counts = list(range(counts[0], len(earned) + 1, max(step, 1)))
     if len(counts) > _MOST_STAGES:
         raise InputError(f"That is {len(counts):,} searches; the limit is {_MOST_STAGES}.")

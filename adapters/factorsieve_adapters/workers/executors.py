@@ -15,6 +15,7 @@ from typing import Any
 
 from factorsieve import InputError, Panel, usable_cores, usable_memory
 from factorsieve_adapters.scratch import scratch_folder
+from factorsieve_adapters.wrapping import require
 
 
 class _Workers(Executor):
@@ -105,14 +106,9 @@ class DaskWorkers(_Workers):
     """Work is cached under the workers' libraries and hardware."""
 
     def __init__(self, address: str, timeout: float = 5) -> None:
+        distributed = require("distributed", "dask")
         try:
-            from distributed import Client
-        except ImportError:
-            raise InputError(
-                "A scheduler needs Dask: run pip install '.[dask]' in a clone."
-            ) from None
-        try:
-            self._client: Any = Client(address, timeout=timeout, set_as_default=False)
+            self._client: Any = distributed.Client(address, timeout=timeout, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"The Dask scheduler at {address} cannot be reached ({error}). Check the address, "

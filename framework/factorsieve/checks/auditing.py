@@ -100,7 +100,7 @@ def _rerun(panel: Panel, chosen: Strategies, cuts: int, settings: dict[str, Any]
 
     def first_to_move(data: Market, until: int) -> _Step | None:
         return next(
-            (step for step, seen in _steps(plan(data), until) if expected[step] != seen), None
+            (step for step, seen in _steps(plan(data), until) if expected.get(step) != seen), None
         )
 
     for t in times:

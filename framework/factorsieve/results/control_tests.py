@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve.results import metrics
-from factorsieve.results.significance import difference, quick_block_size, quick_resamples
+from factorsieve.results.significance import quick_difference
 
 ALL, VOLATILITY, RANDOM = "all", "volatility", "random"
 CONTROL_COLUMNS = ["date", "strategy", "control", "return", "turnover"]
@@ -29,7 +29,7 @@ def against_controls(
     periods_per_year: int,
 ) -> pd.DataFrame:
     """`Result.controls`, over the periods of `excess`."""
-    periods, rows = len(excess), {}
+    rows = {}
     for name, own in controls[controls["date"].isin(excess.index)].groupby("strategy", sort=False):
         returns = own.pivot(index="date", columns="control", values="return")
         rivals = returns.sub(risk_free.loc[returns.index], axis=0)
@@ -44,14 +44,7 @@ def against_controls(
         p_value = np.nan if np.isnan(sharpe) else (1 + len(draws) - beaten) / (1 + len(draws))
         row = [sharpe, *np.quantile(draws, [0.5, 0, 1]), len(draws), beaten, p_value]
         for control in (ALL, VOLATILITY):
-            test = difference(
-                mine,
-                rivals[control].to_numpy(),
-                "sharpe",
-                np.random.default_rng(0),
-                block_sizes=[quick_block_size(periods)],
-                resamples=quick_resamples(periods),
-            )
+            test = quick_difference(mine, rivals[control].to_numpy(), "sharpe")
             row += [sharpes[control], sharpe - sharpes[control], test.p_value]
         drawn = own["turnover"][own["control"].str.startswith(RANDOM)]
         rows[name] = [*row, turnover[str(name)].loc[excess.index].mean(), drawn.mean()]

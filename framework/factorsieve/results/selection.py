@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve.results.metrics import sharpe
-from factorsieve.results.significance import difference, quick_block_size, quick_resamples
+from factorsieve.results.significance import quick_difference
 
 COLUMNS = ["chosen_sharpe", "most_sharpe", "most", "mean_kappa", "p_value"]
 
@@ -15,13 +15,6 @@ def selection(record: pd.DataFrame, kappa: "pd.Series[int]", periods_per_year: i
     # Where the number of factors changed, the record has the nearest κ.
     places = np.abs(chosen[:, None] - record.columns.to_numpy()).argmin(axis=1)
     own, most = record.to_numpy()[np.arange(len(record)), places], record.to_numpy()[:, -1]
-    test = difference(
-        own,
-        most,
-        "sharpe",
-        np.random.default_rng(0),
-        block_sizes=[quick_block_size(len(record))],
-        resamples=quick_resamples(len(record)),
-    )
+    test = quick_difference(own, most, "sharpe")
     ratios = sharpe(own, periods_per_year), sharpe(most, periods_per_year)
     return [*ratios, int(record.columns[-1]), float(chosen.mean()), test.p_value]

@@ -89,6 +89,13 @@ def quick_resamples(periods: int) -> int:
     return int(np.clip(_MOST_DRAWS // periods // 500, 1, 10)) * 500 - 1
 
 
+def quick_difference(first: Floats, second: Floats | None, statistic: Statistic) -> Difference:
+    """Ledoit and Wolf's test, with the quick block size and resamples, and a fixed seed."""
+    periods, rng = len(first), np.random.default_rng(0)
+    sizes, resamples = [quick_block_size(periods)], quick_resamples(periods)
+    return difference(first, second, statistic, rng, block_sizes=sizes, resamples=resamples)
+
+
 def holm(p_values: Floats) -> Floats:
     """Holm's step-down correction for the chance of any false rejection. NaN is not counted."""
     order = np.argsort(p_values)[: np.sum(~np.isnan(p_values))]
