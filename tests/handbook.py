@@ -21,11 +21,11 @@ import tomli_w
 
 from factorsieve.contracts import registry
 from factorsieve_adapters import french, read_panel
-from factorsieve_adapters.cli import main
+from factorsieve_adapters.cli import demo, main
 from factorsieve_adapters.experiments.experiment import read_experiment
 from factorsieve_plugins.forecasters.chronos import forecaster as chronos
 from factorsieve_plugins.forecasters.chronos import model_files
-from markets import month_ends, returns_table, stock_table
+from markets import month_ends, returns_table, small_demo_market, stock_table
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
@@ -176,6 +176,7 @@ def enter_workplace(folder, monkeypatch):
         Path(name).write_bytes(content)
     Path("examples").symlink_to(EXAMPLES)
     monkeypatch.setattr(french, "download_french", lambda name, **_: folder / f"{name}_CSV.zip")
+    monkeypatch.setattr(demo, "simulate_market", small_demo_market)
     tiny = "amazon/chronos-bolt-tiny"
     monkeypatch.setattr(chronos, "model_files", lambda _: model_files.model_files(tiny))
 

@@ -15,6 +15,11 @@ def stock_table(assets=60, periods=48, characteristics=4, seed=0):
     return simulate_market(assets, periods, characteristics, seed)
 
 
+def small_demo_market(**full_size):
+    """In place of the demo's, which tests/installs.sh runs."""
+    return simulate_market(assets=40, periods=90)
+
+
 def stock_panel(table=None, **options):
     table = stock_table() if table is None else table
     return read_panel(table, kind="forward_returns", asset="asset", value="next_return", **options)

@@ -5,29 +5,14 @@ from html import unescape
 
 import pandas as pd
 
-from factorsieve import Allocator, Strategy, backtest
+from factorsieve import Strategy, backtest
 from factorsieve_adapters.report import report_files
+from fixed_weights import hold
 from markets import month_ends, returns_panel
 
 SCRIPT = "<script>window.injected=1</script>"
 IMAGE = '"><img src=x onerror="window.injected=1">'
 EQUAL = Strategy(allocator="equal_weight")
-
-
-class Hold(Allocator):
-    weights: dict[str, float]
-
-    @property
-    def needs(self):
-        return frozenset()
-
-    def allocate(self, panel, factors, forecast, chosen):
-        weights = pd.Series(self.weights, dtype=float)
-        return weights[weights.index.isin(panel.listed)]
-
-
-def hold(**weights):
-    return Strategy(allocator=Hold(weights=weights))
 
 
 def earning(returns, benchmark=None, *, long_only=False, ensembles=None):

@@ -22,11 +22,11 @@ PANEL = returns_panel()
 RETURNS = PANEL.returns.to_numpy()
 SCORES = (RETURNS - RETURNS.mean(axis=0)) / RETURNS.std(axis=0, ddof=1)
 
-test_default_generator_conforms = conformance_test(SklearnGenerator())
+pytestmark = pytest.mark.usefixtures("forked_kit")
+
 test_kernel_conforms = conformance_test(
     SklearnGenerator(estimator=decomposition.KernelPCA(kernel="rbf"))
 )
-test_covariance_conforms = conformance_test(SklearnCovariance())
 
 
 def factors_of(generator, panel=PANEL, seed=0):

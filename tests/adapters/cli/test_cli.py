@@ -2,7 +2,6 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -56,6 +55,7 @@ def file(tmp_path):
 
 def python(code, **environment):
     command = [sys.executable, "-c", code]
+    environment["PYTHONPATH"] = os.pathsep.join(sys.path)
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -146,14 +146,15 @@ def test_torch_and_lightgbm_run_in_either_order(order):
         " Strategy(generator='pca', forecaster='quantile_boost')]\n"
         f"for s in both[::{order}]:"
         " print(len(backtest(stock_panel(), {'s': s}, start=2004).returns))",
-        PYTHONPATH=str(Path(__file__).parents[2]),
     )
     assert printed == "1\n1\n"
 
 
 def test_without_a_network_the_demo_says_that_it_left_chronos_out(tmp_path):
     printed = python(
-        f"from factorsieve_adapters.cli import main; main(['demo', '--out', r'{tmp_path}/out'])",
+        "from factorsieve_adapters.cli import demo, main; import markets\n"
+        "demo.simulate_market = markets.small_demo_market\n"
+        f"main(['demo', '--out', r'{tmp_path}/out'])",
         HF_HUB_OFFLINE="1",
         HF_HOME=str(tmp_path / "empty"),
     )

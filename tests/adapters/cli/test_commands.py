@@ -86,6 +86,7 @@ def test_check_and_audit_exit_with_1_on_a_fault(capsys):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.usefixtures("forked_kit")
 def test_a_scaffolded_method_conforms(kind, tmp_path, monkeypatch):
     assert main(["new-plugin", f"new-{kind}", "--kind", kind]) == 0
     monkeypatch.syspath_prepend(tmp_path / f"new-{kind}" / "src")

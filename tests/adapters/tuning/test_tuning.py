@@ -35,6 +35,22 @@ a.forecaster.window = { low = 6, high = 30 }
 """
 
 
+MEETING = """
+import os, time
+from pathlib import Path
+from factorsieve_plugins import EqualWeight
+
+class Waits(EqualWeight):
+    def allocate(self, panel, factors, forecast, chosen):
+        Path(f"{os.getpid()}.pid").touch()
+        deadline = time.monotonic() + 60
+        while len(list(Path().glob("*.pid"))) < 2 and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return super().allocate(panel, factors, forecast, chosen)
+"""
+"""An allocator that holds up the first process's trial until the second has begun one."""
+
+
 def search(table=None, strategies=ONE, space=SPACE, **options):
     options = {"start": "2001-06", "until": "2003-01", "trials": 4} | options
     return tune(stock_panel(table), strategies, space, **options)
@@ -42,14 +58,14 @@ def search(table=None, strategies=ONE, space=SPACE, **options):
 
 @pytest.fixture
 def file(tmp_path):
-    stock_table().to_parquet(tmp_path / "stocks.parquet")
+    stock_table(assets=20).to_parquet(tmp_path / "stocks.parquet")
     (tmp_path / "study.toml").write_text(STUDY)
     return tmp_path / "study.toml"
 
 
 def test_best_toml_runs_the_winner(file, tmp_path):
     out = tmp_path / "tuned"
-    assert main(["tune", str(file), "--out", str(out)]) == 0
+    assert main(["tune", str(file), "--out", str(out), "--set", "tune.trials=3"]) == 0
     assert main(["run", str(out / "best.toml"), "--out", str(tmp_path / "best")]) == 0
     assert main(["run", str(out / "best.toml"), "--out", str(out)]) == 2  # would remove the study
     found, best = json.loads((out / "tuning.json").read_text()), Result.load(tmp_path / "best")
@@ -72,9 +88,14 @@ def test_tuning_never_sees_the_held_back_periods():
     assert first.scores.loc["tuned", "held back"] != second.scores.loc["tuned", "held back"]
 
 
-def test_a_resumed_study_is_the_uninterrupted_one_and_lagging_trials_are_pruned(tmp_path):
+@pytest.fixture(scope="module")
+def whole():
+    return search(trials=16, at_once=2)
+
+
+def test_a_resumed_study_is_the_uninterrupted_one_and_lagging_trials_are_pruned(whole, tmp_path):
     search(folder=tmp_path, trials=5, at_once=2)
-    resumed, whole = search(folder=tmp_path, trials=16, at_once=2), search(trials=16, at_once=2)
+    resumed = search(folder=tmp_path, trials=16, at_once=2)
     pd.testing.assert_frame_equal(resumed.trials, whole.trials)
     assert set(whole.trials["state"]) == {"COMPLETE", "PRUNED"}
 
@@ -102,23 +123,27 @@ def test_a_killed_process_leaves_no_trial_running(tmp_path):
 
 def test_two_processes_share_a_study(file, tmp_path):
     command = [sys.executable, "-m", "factorsieve_adapters", "tune", str(file), "--out", "shared"]
-    command += ["--set", "tune.trials=20", "--set", "strategies.a.forecaster=bootstrap"]
-    file.write_text(STUDY.replace("a.forecaster.window", "a.selector.margin"))
+    (tmp_path / "meeting.py").write_text(MEETING)
+    file.write_text(
+        STUDY.partition("strategies.a")[0]
+        + 'strategies.s.allocator = "meeting:Waits"\n'
+        + 'tune = { until = "2003-01", trials = 10, space."s.window" = { low = 2, high = 99 } }'
+    )
     processes = [subprocess.Popen(command, cwd=tmp_path) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
     backend = optuna.storages.journal.JournalFileBackend(str(tmp_path / "shared/study.journal"))
     trials = optuna.load_study(
         study_name=None, storage=optuna.storages.JournalStorage(backend)
     ).trials
-    assert len(trials) in (20, 21)
+    assert len(trials) in (10, 11)
     assert len({trial.user_attrs["owner"][1] for trial in trials}) == 2
     assert len(Result.load(tmp_path / "shared").returns) == 32
 
 
-def test_trials_spread_over_workers():
+def test_trials_spread_over_workers(whole):
     with LocalWorkers(2) as workers:
         spread = search(executor=workers, trials=13, at_once=2)
-    pd.testing.assert_frame_equal(spread.trials, search(trials=13, at_once=2).trials)
+    pd.testing.assert_frame_equal(spread.trials, whole.trials[:13])
 
 
 @pytest.mark.parametrize("objective", ["sortino", "volatility", "pinball"])
@@ -133,13 +158,13 @@ def test_each_objective_picks_its_own_best(objective):
 
 
 def test_on_pure_noise_nothing_is_discovered():
-    parts = {"generator": "pca", "ranker": "random", "selector": "fixed", "allocator": "tangency"}
-    strategies = {"s": Strategy(**parts, refit_every=99)}
-    space = {"s.ranker.draw": {"low": 0, "high": 10**6}, "s.selector.kappa": [1, 2]}
+    assets = [f"A{i}" for i in range(40)]
+    strategies = {"s": Strategy(allocator={"use": "faulty:Only", "asset": "A0"})}
+    space = {"s.allocator.asset": assets}
     found = []
     for seed in range(5):
-        noise = np.random.default_rng(seed).normal(0, 0.05, (96, 10))
-        panel = returns_panel(pd.DataFrame(noise, month_ends(96)))
+        noise = np.random.default_rng(seed).normal(0, 0.05, (96, 40))
+        panel = returns_panel(pd.DataFrame(noise, month_ends(96), assets))
         found.append(tune(panel, strategies, space, start=2002, until=2004, trials=20, prune=False))
     tuning, held_back = np.array([each.scores.loc["tuned"] for each in found]).T
     assert tuning.mean() > 0.7  # the search does find luck

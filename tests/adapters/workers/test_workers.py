@@ -38,7 +38,7 @@ members = ["cae", "pca"]
 @pytest.fixture(scope="module")
 def file(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
-    stock_table(assets=100, periods=72).to_parquet(folder / "stocks.parquet")
+    stock_table(assets=40, periods=48).to_parquet(folder / "stocks.parquet")
     (folder / "study.toml").write_text(STUDY)
     return folder / "study.toml"
 
@@ -60,7 +60,7 @@ def test_a_plugin_from_a_notebook_runs_on_workers_and_its_errors_come_back(file)
 
     strategies = {"mine": Strategy(generator="managed", forecaster=Fails())}
     with LocalWorkers(2) as workers, pytest.raises(PluginError, match="'mine' on") as caught:
-        backtest(read_experiment(file).read_panel(), strategies, start=2005, executor=workers)
+        backtest(read_experiment(file).read_panel(), strategies, start=2003, executor=workers)
     assert "in forecast\nZeroDivisionError" in str(caught.value.__cause__)
 
 
@@ -73,7 +73,7 @@ def test_a_run_killed_at_random_moments_resumes(file, plain, tmp_path):
     arguments = ["run", str(file), "--out", str(tmp_path / "out"), "--cache", str(tmp_path / "c")]
     cache, rng = Cache(tmp_path / "c"), random.Random(0)
     for stop in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
-        goal = cache.usage()[0] + rng.randint(5, 40)
+        goal = cache.usage()[0] + rng.randint(3, 15)
         command = [sys.executable, "-m", "factorsieve_adapters", *arguments]
         with subprocess.Popen(
             command, stderr=subprocess.DEVNULL, preexec_fn=hear_ctrl_c

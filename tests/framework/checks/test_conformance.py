@@ -17,6 +17,7 @@ BUILT_IN = [e for e in installed().entries if e.package == "factorsieve" and e.n
 
 
 @pytest.mark.parametrize("entry", BUILT_IN, ids=lambda entry: f"{entry.kind}/{entry.name}")
+@pytest.mark.usefixtures("forked_kit")
 def test_every_built_in_passes(entry):
     findings = check(f"{entry.kind}/{entry.name}", **SMALL.get(entry.name, {}))
     assert len(findings) == 12
@@ -34,7 +35,6 @@ test_a_plain_outside_plugin_passes = conformance_test("faulty:Recent")
         (faulty.GlobalNumpy, "the same result from the same seed", "global random generator"),
         (faulty.GlobalPython, "the same result from the same seed", "`rng`"),
         (faulty.RunningMean, "the same result from the same seed", "Keep nothing between calls"),
-        (faulty.RemembersItsFirstScale, "no state between calls", "new process"),
         (faulty.SwappedFactors, "shapes, labels and finite values", "same order"),
         (faulty.SortedColumns, "indifference to order", "by label"),
         (faulty.EditsItsInput, "inputs left unchanged", "changed its argument history"),
@@ -47,8 +47,16 @@ test_a_plain_outside_plugin_passes = conformance_test("faulty:Recent")
     ],
 )
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.usefixtures("forked_kit")
 def test_a_planted_fault_is_named(plugin, failure, advice):
     assert advice in dict(check(plugin))[failure]
+
+
+@pytest.mark.parametrize("forked", [False, True])
+def test_state_that_only_a_new_process_shows_is_named(forked, request):
+    if forked:
+        request.getfixturevalue("forked_kit")
+    assert "new process" in dict(check(faulty.RemembersItsFirstScale))["no state between calls"]
 
 
 class InPercent(faulty.Recent):

@@ -4,25 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from factorsieve import BENCHMARK_ASSET, Allocator, Ensemble, Strategy, backtest, keep_largest
+from factorsieve import BENCHMARK_ASSET, Ensemble, Strategy, backtest, keep_largest
 from factorsieve_plugins import EqualWeight
+from fixed_weights import hold
 from markets import month_ends, returns_panel, stock_panel
-
-
-class Hold(Allocator):
-    weights: dict[str, float]
-
-    @property
-    def needs(self):
-        return frozenset()
-
-    def allocate(self, panel, factors, forecast, chosen):
-        weights = pd.Series(self.weights, dtype=float)
-        return weights[weights.index.isin(panel.listed)]
-
-
-def hold(**weights):
-    return Strategy(allocator=Hold(weights=weights))
 
 
 def run(panel, strategy, **options):

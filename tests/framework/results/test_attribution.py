@@ -17,8 +17,8 @@ from factorsieve import (
     backtest,
     combine,
 )
+from fixed_weights import hold
 from markets import month_ends, returns_panel, returns_table, stock_panel, stock_table
-from pages import hold
 
 VIEWS = ("leg", "sector", "factor")
 
