@@ -145,4 +145,6 @@ def _unit_columns(values: Floats) -> Floats:
 def is_constant(history: pd.DataFrame) -> Bools:
     """Whether each column never moves, but for rounding."""
     values = history.to_numpy()
+    if (np.ptp(values[-8:], axis=0) > 1e-6).all():  # the usual case needs no pass over all dates
+        return np.zeros(values.shape[1], dtype=bool)
     return np.asarray(np.ptp(values, axis=0) <= 1e-12 * np.abs(values).max(axis=0))

@@ -100,15 +100,17 @@ class OnTangency(Allocator):
         The leading block of a Cholesky factor L is the factor of the leading block, so with
         y = L⁻¹μ each κ's answer is the sum of the first κ columns of L⁻ᵀ·diag(y).
         """
+        from scipy.linalg.lapack import dtrtri
+
         moving = ~is_constant(factors.returns) & factors.portfolios.to_numpy().any(axis=0)
         ranked = factors.names.get_indexer(order)
         used = ranked[moving[ranked]]
         weights = np.zeros((len(moving), len(used) + 1))
         if len(used):
-            covariance = covariance[np.ix_(moving, moving)]
+            covariance = covariance if moving.all() else covariance[np.ix_(moving, moving)]
             among = moving.cumsum()[used] - 1
-            covariance = invertible(covariance, self.jitter)[np.ix_(among, among)]
-            inverse = np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))
+            covariance = invertible(covariance, self.jitter).take(among, 0).take(among, 1)
+            inverse = dtrtri(np.linalg.cholesky(covariance), lower=1)[0]
             weights[used, 1:] = np.cumsum(inverse.T * (inverse @ means[used]), axis=1)
         return weights[:, moving[ranked].cumsum()[np.asarray(kappas) - 1]]
 

@@ -96,7 +96,10 @@ def regress(returns: Floats, factors: Floats) -> tuple[Floats, Floats]:
     design = np.column_stack([np.ones(len(factors)), factors])
     known = ~np.isnan(returns)
     coefficients = (np.linalg.pinv(design, 1e-10) @ np.where(known, returns, 0.0)).T
-    for asset in np.flatnonzero(~known.all(axis=0)):
-        rows = known[:, asset]
-        coefficients[asset] = np.linalg.lstsq(design[rows], returns[rows, asset], 1e-10)[0]
+    alike: dict[bytes, list[int]] = {}  # assets that were listed together have the same gaps
+    for asset in np.flatnonzero(~known.all(axis=0)).tolist():
+        alike.setdefault(known[:, asset].tobytes(), []).append(asset)
+    for assets in alike.values():
+        rows = known[:, assets[0]]
+        coefficients[assets] = np.linalg.lstsq(design[rows], returns[:, assets][rows], 1e-10)[0].T
     return coefficients[:, 0], coefficients[:, 1:]

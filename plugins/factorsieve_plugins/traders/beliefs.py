@@ -74,9 +74,11 @@ def _mixed(members: list[tuple[float, Beliefs]]) -> Beliefs:
     parts, weights = [each for _, each in members], np.abs(shares) / np.abs(shares).sum()
     sizes = np.array([np.abs(each.ideal).sum() for each in parts])
     scales = shares * (weights @ sizes) / np.where(sizes > 0, sizes, 1)
-    root = parts[0].risk.root
-    if not all(np.array_equal(each.risk.root, root) for each in parts[1:]):
-        root = np.hstack([np.sqrt(w) * e.risk.root for w, e in zip(weights, parts, strict=True)])
+    # Members on the same factors have one root, and the solver's work grows with the rank.
+    roots = [each.risk.root for each in parts]
+    firsts = [next(i for i, r in enumerate(roots) if np.array_equal(r, own)) for own in roots]
+    totals = np.bincount(firsts, weights)
+    root = np.hstack([np.sqrt(totals[i]) * roots[i] for i in sorted(set(firsts))])
     risk = FactorRisk(root, weights @ np.array([each.risk.specific for each in parts]))
     ideal = scales @ np.array([each.ideal for each in parts])
     return Beliefs(risk, ideal, np.any([each.covered for each in parts], axis=0), None)

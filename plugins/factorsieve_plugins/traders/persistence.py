@@ -14,6 +14,7 @@ from factorsieve import Floats
 # In years: the half-lives of the moving averages, and that of what is learned.
 _AVERAGES, _MEMORY = np.array([1 / 12, 1 / 2]), 5
 _RIDGE = 1e-3
+_STEPS = np.arange(4)
 
 
 class Persistence(NamedTuple):
@@ -29,19 +30,22 @@ class Persistence(NamedTuple):
 
     def fading(self, rates: Floats) -> Floats:
         """Each asset's aim less its signal, at its own rate: a line between those of a few."""
-        grid = np.unique(np.geomspace(rates.min(), rates.max(), 4))
-        places = np.interp(rates, grid, steps := np.arange(len(grid)))
-        shares = np.maximum(1 - np.abs(places - steps[:, None]), 0)
-        return np.asarray((shares * [self._fading(rate) for rate in grid]).sum(axis=0))
+        low, high = rates.min(), rates.max()
+        if low == high:
+            return self._fading(np.array([low]))[0]
+        grid = low * (high / low) ** (_STEPS / _STEPS[-1])
+        shares = np.maximum(1 - np.abs(np.interp(rates, grid, _STEPS) - _STEPS[:, None]), 0)
+        return np.asarray((shares * self._fading(grid)).sum(axis=0))
 
-    def _fading(self, rate: float) -> Floats:
+    def _fading(self, grid: Floats) -> Floats:
         """The aim is x·β, where β solves the discounted sum's recursion in least squares."""
-        sizes = self.now.diagonal()
-        system = self.now - (1 - rate) * self.ahead + np.diag(_RIDGE * rate * sizes + 1e-6)
-        moves = (1 - rate) * (self.ahead - self.now) @ self.slopes
-        change = self.features @ np.linalg.solve(system, moves)
+        rates, sizes = grid[:, None, None], self.now.diagonal()
+        ridges = (_RIDGE * rates * sizes + 1e-6) * np.eye(len(sizes))
+        moves = (1 - rates) * ((self.ahead - self.now) @ self.slopes)[:, None]
+        slopes = np.linalg.solve(self.now - (1 - rates) * self.ahead + ridges, moves)[..., 0]
+        changes = slopes @ self.features.T
         # The signal has a mean square of 1, so only a failed fit can move it much further.
-        return np.asarray(change * (np.square(change).mean() < 2))
+        return np.asarray(changes * (np.square(changes).mean(axis=1, keepdims=True) < 2))
 
 
 def followed(

@@ -49,9 +49,12 @@ class FactorRisk:
         return FactorRisk(deviations.T @ deviations, invertible(model, jitter), last)
 
     def _serves(self, history: pd.DataFrame) -> bool:
-        place = history.index.get_indexer(pd.Index([self.last.name]))[0]
-        fresh = place >= len(history) - len(history) // _AGEING
-        return bool(fresh) and self.last.equals(history.iloc[int(place)])
+        place, count = int(history.index.searchsorted(self.last.name)), len(history)
+        return (
+            count - count // _AGEING <= place < count
+            and self.last.index.equals(history.columns)
+            and np.array_equal(self.last.to_numpy(), history.to_numpy()[place])
+        )
 
     @property
     def volatility(self) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, product
+from itertools import product
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from factorsieve import Floats, Model, Panel, record_repair
 from factorsieve_plugins.generators.autoencoders.layers import Setting, Task, Trained, apply_layers
+from factorsieve_plugins.generators.autoencoders.span import Span
 from factorsieve_plugins.generators.encoding import EncodedModel, Encoder, Encoding, averaged
 from factorsieve_plugins.generators.held_out import Trials, Tuned
 from factorsieve_plugins.generators.window import Window
@@ -52,7 +53,7 @@ class NetworkEncoder:
 class Autoencoder(OnDevice, Tuned[Setting]):
     """What the three autoencoders share. Each field that is a list is an axis of the grid."""
 
-    operational: ClassVar[frozenset[str]] = OnDevice.operational | Tuned.operational
+    operational: ClassVar[frozenset[str]] = OnDevice.operational | Tuned.operational | {"widest"}
     symmetric: ClassVar[bool] = True
 
     average: bool = False
@@ -65,6 +66,9 @@ class Autoencoder(OnDevice, Tuned[Setting]):
     """By default 3,500 when choosing. When averaging, nothing stops earlier, and it is 200."""
     patience: PositiveInt = 300
     """When choosing, a network stops after this many epochs without a lower validation error."""
+    widest: PositiveInt | None = 500
+    """With more assets than this, and than periods, the networks train on as many portfolios as
+    there are periods, which span the same returns. None always trains on the assets."""
 
     independent_windows = True
 
@@ -88,19 +92,20 @@ class Autoencoder(OnDevice, Tuned[Setting]):
     def encode(self, trials: Sequence[Trials[Setting]]) -> list[list[Encoding]]:
         from factorsieve_plugins.generators.autoencoders.batches import Trainer
 
-        tasks = [task for each in trials for task in self.tasks(each)]
-        trainer = Trainer(self.learning_rate, self.patience, *self.placement())
-        results = zip(tasks, trainer.train(tasks), strict=True)
+        spans = [self._span(each.window) for each in trials]
+        tasks = [task for pair in zip(trials, spans, strict=True) for task in self.tasks(*pair)]
+        results = iter(Trainer(self.learning_rate, self.patience, *self.placement()).train(tasks))
         return [
-            [self._encoding(each.window, *pair) for pair in islice(results, len(each.settings))]
-            for each in trials
+            [self._encoding(each.window, span, setting, next(results)) for setting in each.settings]
+            for each, span in zip(trials, spans, strict=True)
         ]
 
-    def tasks(self, trials: Trials[Setting]) -> list[Task]:
+    def tasks(self, trials: Trials[Setting], span: Span | None = None) -> list[Task]:
         """The networks to train for one window."""
         window = trials.window
         data = self.inputs(window)(np.vstack([window.returns, trials.held_out]))
-        factors = min(self.factors, len(window.assets))
+        data = span.narrowed(data) if span else data
+        factors = min(self.factors, data.shape[1])
         epochs = self.max_epochs or (200 if self.average else 3500)
         if trials.epochs is not None:
             record_repair("training never lowered the validation error", not trials.epochs)
@@ -110,12 +115,18 @@ class Autoencoder(OnDevice, Tuned[Setting]):
             for seed, setting in enumerate(trials.settings, trials.seed)
         ]
 
-    def _encoding(self, window: Window, task: Task, trained: Trained) -> Encoding:
-        depth = task.setting.hidden_layers + 1
-        encoder = NetworkEncoder(self.inputs(window), trained.layers[:depth])
+    def _span(self, window: Window) -> Span | None:
+        is_wide = self.widest and len(window.assets) > max(self.widest, len(window.returns))
+        return Span.of(self.inputs(window)(window.returns)) if is_wide else None
+
+    def _encoding(
+        self, window: Window, span: Span | None, setting: Setting, trained: Trained
+    ) -> Encoding:
+        layers = span.widened(trained.layers) if span else trained.layers
+        encoder = NetworkEncoder(self.inputs(window), layers[: setting.hidden_layers + 1])
         if self.symmetric:
             return Encoding.regressed(encoder, window.returns, trained.epochs)
-        decoder = window.deviation[:, None] * trained.layers[-1]
+        decoder = window.deviation[:, None] * layers[-1]
         return Encoding(encoder, window.mean + decoder[:, -1], decoder[:, :-1], trained.epochs)
 
     def model(self, window: Window, date: pd.Timestamp, encodings: list[Encoding]) -> Model:
