@@ -1,9 +1,9 @@
-"""Everything else that users call, on a small, a wide and a daily market.
+"""What users call, from Python and the command line, on a small, a wide and a daily market.
 
 python benchmarks/interfaces.py [--market daily] [--only pca] [--tested 6] [--in-full]
 
 It prints the seconds elapsed, and those of processor time, which other jobs disturb less.
-On the wide market the slowest generators are extrapolated from one window, and labelled so.
+On the wide market `sparse_pca` is extrapolated from one fit, and the dense `dcc` is left out.
 """
 
 import argparse
@@ -12,15 +12,25 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from factorsieve import Result, Strategy, backtest, simulate_market
+from factorsieve import (
+    Result,
+    Strategy,
+    backtest,
+    capacity,
+    decide,
+    recommended,
+    score,
+    simulate_market,
+)
 from factorsieve.checks import audit
-from factorsieve_adapters import read_panel, write_report
-from factorsieve_plugins import AsymmetricAE, SparsePCA
+from factorsieve_adapters import read_panel, tune, write_report
+from factorsieve_plugins import SparsePCA
 
 # Assets, periods, the step between dates, and periods tested.
 MARKETS = {
@@ -28,95 +38,127 @@ MARKETS = {
     "wide": (10_000, 144, "ME", 24),
     "daily": (300, 2000, "B", 250),
 }
-GENERATORS = ["cae", "managed", "ipca", "pca", "sparse_pca", "asymmetric_ae"]
+LAYOUT = {"kind": "forward_returns", "asset": "asset", "value": "next_return", "price": "close"}
+LAYOUT["characteristics"] = [f"c{i + 1}" for i in range(20)]
+IMPACT = {"costs": {"use": "impact", "volume": "traded"}, "capital": 1e8}
+FUND = {
+    "long_only": True,
+    "max_positions": 60,
+    "max_weight": 0.05,
+    "max_turnover": 0.2,
+    "benchmark": "equal_weight",
+    "exposures": [{"column": "sector", "min": -0.03, "max": 0.03}],
+}
+GENERATORS = ["cae", "managed", "random_features", "ipca", "pca", "sparse_pca", "asymmetric_ae"]
+
+
+def least_risk(generator="pca", mandate=None, **allocator):
+    parts = {"generator": generator, "selector": "all", "mandate": mandate}
+    return parts | {"allocator": {"use": "min_variance", **allocator}}
+
+
 STRATEGIES = {
     **{name: {"generator": name} for name in GENERATORS},
-    "quantile_boost": {"generator": "cae", "forecaster": "quantile_boost"},
+    **{name: {"generator": "managed", "forecaster": name} for name in ("quantile_boost", "pool")},
     "equal_weight": {"allocator": "equal_weight"},
-    **{
-        name: {"generator": "pca", "selector": "all", "allocator": allocator}
-        for name, allocator in {
-            "min_variance": "min_variance",
-            "long-only": {"use": "min_variance", "long_only": True},
-            "factor covariance": {"use": "min_variance", "covariance": "factor", "long_only": True},
-            "mean_variance": "mean_variance",
-        }.items()
-    },
+    "own score": {"allocator": {"use": "score", "column": "c1"}},
+    "long-only fund": {"generator": "managed", "mandate": FUND},
+    "volatility aim": {"generator": "managed", "mandate": {"volatility": 0.1}},
+    "min_variance": least_risk(),
+    "long-only": least_risk(long_only=True),
+    "under a mandate": least_risk(mandate={"long_only": True, "max_weight": 0.05}),
+    "factor covariance": least_risk(covariance="factor", long_only=True),
+    "dcc": least_risk(None, covariance="dcc") | {"rebalance_every": "monthly"},
+    "mean_variance": {"generator": "pca", "selector": "all", "allocator": "mean_variance"},
 }
+SPACE = {"s.allocator.residual_power": {"low": 0.0, "high": 1.0}}
 STUDY = """
-data = {{ path = "m.parquet", kind = "forward_returns", asset = "asset", value = "next_return" }}
-backtest.start = "{start:%F}"
-strategies.s.generator = "managed"
+strategies.s = {{ generator = "managed", forecaster = "pool" }}
+[data]
+path = "m.parquet"
+{layout}
+[backtest]
+start = "{start:%F}"
+costs = {{ use = "impact", volume = "traded" }}
+capital = 1e8
+[tune]
+until = "{until:%F}"
+trials = 10
+space = {{ "s.allocator.residual_power" = {{ low = 0.0, high = 1.0 }} }}
 """
 
 
-def clocks():
+def timed(work):
     """Elapsed time, and the processor time of this process and its children."""
-    return np.array([time.perf_counter(), sum(os.times()[:4])])
+    began = np.array([time.perf_counter(), sum(os.times()[:4])])
+    work()
+    return np.array([time.perf_counter(), sum(os.times()[:4])]) - began
 
 
-def timed(work, *arguments):
-    began = clocks()
-    work(*arguments)
-    return clocks() - began
-
-
-def one_fit(generator, window):
-    return timed(generator.fit, window, None, np.random.default_rng(0))
-
-
-def autoencoder_fit(window):
-    """The default 200 epochs, from 1 and 51: training has a fixed cost for every 50."""
-    AsymmetricAE().placement()  # imports PyTorch, which only the first fit would pay for
-    short, long = (one_fit(AsymmetricAE(max_epochs=epochs), window) for epochs in (1, 51))
-    return short + (long - short) * 199 / 50
-
-
-# Refitted monthly, these would take minutes to half an hour on the wide market.
-EXTRAPOLATED = {
-    "sparse_pca": (lambda window: one_fit(SparsePCA(), window), "one fit"),
-    "asymmetric_ae": (autoencoder_fit, "fits of 1 and 51 epochs"),
-}
-
-
-def timings(folder, assets, periods, step, tested, only, extrapolated):
+def market(assets, periods, step):
     table = simulate_market(assets, periods, 20, seed=7)
     days = pd.date_range("2000-01-31", periods=periods, freq=step)
     table["date"] = days[np.unique(table["date"], return_inverse=True)[1]]
     table["next_return"] /= np.sqrt(21) if step == "B" else 1
-    table.to_parquet(folder / "m.parquet")
-    (folder / "study.toml").write_text(STUDY.format(start=(start := days[-tested])))
-    layout = {"kind": "forward_returns", "asset": "asset", "value": "next_return"}
-    panel = read_panel(table, **layout)
-    managed = {"s": Strategy(generator="managed")}
-    result = backtest(panel, managed, start=start)
+    number = table["asset"].factorize()[0]
+    table["sector"] = np.array(list("ABCDEFGHIJ"))[number % 10]
+    return table.assign(traded=1e6 * (1 + number % 97), close=20.0 + number % 50), days
 
-    def command(*arguments):
-        line = [sys.executable, "-m", "factorsieve_adapters", *arguments]
-        subprocess.run(line, cwd=folder, check=True, capture_output=True)
+
+def timings(folder, name, tested, only, in_full):
+    table, days = market(*MARKETS[name][:3])
+    table.to_parquet(folder / "m.parquet")
+    start, until = days[-tested], days[-tested // 3]
+    layout = "\n".join(f"{key} = {value!r}" for key, value in LAYOUT.items())
+    (folder / "study.toml").write_text(STUDY.format(layout=layout, start=start, until=until))
+    panel, one = (
+        read_panel(table, **LAYOUT),
+        {"s": Strategy(generator="managed", forecaster="pool")},
+    )
+    result, options = backtest(panel, one, start=start), {"start": start, **IMPACT}
+
+    def command(verb, *more, cache="none"):
+        line = [sys.executable, "-m", "factorsieve_adapters", verb, "study.toml", "--out", verb]
+        subprocess.run(
+            [*line, "--cache", cache, *more], cwd=folder, check=True, capture_output=True
+        )
 
     work = {
-        "read_panel": lambda: read_panel(folder / "m.parquet", **layout),
+        "read_panel": partial(read_panel, folder / "m.parquet", **LAYOUT),
         **{
-            name: lambda parts=parts: backtest(panel, {"s": Strategy(**parts)}, start=start)
-            for name, parts in STRATEGIES.items()
+            label: partial(backtest, panel, {"s": Strategy(**parts)}, start=start)
+            for label, parts in STRATEGIES.items()
+            if (name, label) != ("wide", "dcc")
         },
-        "save": lambda: result.save(folder / "out"),
-        "load": lambda: Result.load(folder / "out"),
-        "write_report": lambda: write_report(result, folder / "page.html"),
-        "audit of managed": lambda: audit(panel, managed, start=start),
-        "factorsieve run": lambda: command("run", "study.toml", "--out", "cli", "--cache", "c"),
-        "the same, cached": lambda: command("run", "study.toml", "--out", "cli", "--cache", "c"),
-        "factorsieve --help": lambda: command("--help"),
+        "ensemble": partial(backtest, panel, recommended(chronos=None), start=start),
+        "monthly, delayed": partial(
+            backtest, panel, one, start=start, rebalance_every="monthly", delay=1
+        ),
+        "19 controls": partial(backtest, panel, one, start=start, controls=19),
+        "save": partial(result.save, folder / "out"),
+        "load": partial(Result.load, folder / "out"),
+        "write_report": partial(write_report, result, folder / "page.html"),
+        "audit": partial(audit, panel, one, start=start),
+        "backtest": partial(backtest, panel, one, **options),
+        "factorsieve run": partial(command, "run", cache="c"),
+        "the same, cached": partial(command, "run", cache="c"),
+        "score": partial(score, panel, one, start=start),
+        "factorsieve score": partial(command, "score"),
+        "capacity": partial(capacity, panel, one, **options),
+        "factorsieve capacity": partial(command, "capacity"),
+        "decide": partial(decide, panel, one, cash=1e8, **options),
+        "factorsieve decide": partial(command, "decide", "--strategy", "s", "--cash", "1e8"),
+        "tune": partial(tune, panel, one, SPACE, until=until, trials=10, **options),
+        "factorsieve tune": partial(command, "tune"),
     }
-    for name in only or work:
-        if name in extrapolated:
-            fit, basis = extrapolated[name]
+    for label in only or work:
+        if (name, label) == ("wide", "sparse_pca") and not in_full:
+            window, rng = panel.until(start, window=120), np.random.default_rng(0)
             # The last date has a decision too, though no return follows it.
-            fits, seconds = tested + 1, fit(panel.until(start, window=120))
-            yield name, fits * seconds, f"  extrapolated to {fits} fits from {basis}"
+            seconds = (tested + 1) * timed(partial(SparsePCA().fit, window, None, rng))
+            yield label, seconds, f"  extrapolated to {tested + 1} fits from one"
         else:
-            yield name, timed(work[name]), ""
+            yield label, timed(work[label]), ""
 
 
 if __name__ == "__main__":
@@ -125,12 +167,11 @@ if __name__ == "__main__":
     parser.add_argument("--only", action="append")
     parser.add_argument("--tested", type=int, help="periods to test, in place of the market's own")
     parser.add_argument("--in-full", action="store_true", help="extrapolate nothing")
-    options = parser.parse_args()
-    for market in options.market or MARKETS:
-        *shape, tested = MARKETS[market]
-        extrapolated = EXTRAPOLATED if market == "wide" and not options.in_full else {}
+    given = parser.parse_args()
+    for name in given.market or MARKETS:
+        tested = given.tested or MARKETS[name][3]
         with tempfile.TemporaryDirectory() as folder:
-            for name, seconds, note in timings(
-                Path(folder), *shape, options.tested or tested, options.only, extrapolated
+            for label, seconds, note in timings(
+                Path(folder), name, tested, given.only, given.in_full
             ):
-                print(f"{market:7}{name:20}{seconds[0]:8.2f}{seconds[1]:8.2f}{note}", flush=True)
+                print(f"{name:7}{label:22}{seconds[0]:8.2f}{seconds[1]:8.2f}{note}", flush=True)

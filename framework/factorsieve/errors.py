@@ -1,8 +1,9 @@
 """The errors that factorsieve raises on purpose."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from itertools import islice
 
 
 class FactorsieveError(Exception):
@@ -26,6 +27,12 @@ def suggest(name: object, known: Iterable[object]) -> str:
         return "There are none to choose from."
     more = f" and {len(names) - 20} more" if len(names) > 20 else ""
     return f"Choose from {', '.join(list(names.values())[:20])}{more}."
+
+
+def first_few(names: Collection[object]) -> str:
+    """Up to five names for a message, and how many more there are."""
+    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+    return ", ".join(repr(str(name)) for name in islice(names, 5)) + more
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from factorsieve.arrays import Floats, Ints, read_only
-from factorsieve.errors import PluginError
+from factorsieve.errors import PluginError, first_few
 
 
 def finite_values(table: object, expected: type, what: str, *, gaps: bool = False) -> Floats:
@@ -38,8 +38,8 @@ def positions_of(labels: pd.Index, given: pd.Index, what: str) -> Ints:
     found = given.get_indexer(labels) if given.is_unique else None
     if found is None or len(given) != len(labels) or (found < 0).any():
         raise PluginError(
-            f"{what} must have each of these {len(labels)} labels once: {_some(labels)}. "
-            f"It has {len(given)}: {_some(given)}."
+            f"{what} must have each of these {len(labels)} labels once: {first_few(labels)}. "
+            f"It has {len(given)}: {first_few(given)}."
         )
     return found
 
@@ -50,7 +50,3 @@ def side_by_side(targets: Sequence["pd.Series[float]"], labels: Sequence[int]) -
     if all(target.index.equals(targets[0].index) for target in targets):
         return pd.DataFrame(np.column_stack(values), targets[0].index, list(labels), copy=False)
     return pd.concat(targets, axis=1, keys=labels).fillna(0.0)
-
-
-def _some(labels: pd.Index) -> str:
-    return ", ".join(map(str, labels[:5])) + (", ..." if len(labels) > 5 else "")

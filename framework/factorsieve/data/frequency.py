@@ -25,6 +25,17 @@ class Frequency:
     per_year: int
     weekdays: str = field(default="1111100", repr=False)
     """For daily data, a 1 for each day of the week that is traded, from Monday."""
+    _rounding: float = field(default=0.0, repr=False)
+
+    @property
+    def exact_per_year(self) -> float:
+        """`per_year` unrounded, for annualising. For decisions every five months it is 2.4."""
+        return self.per_year + self._rounding
+
+    def times(self, count: int) -> "Frequency":
+        """That of `count` periods at a time."""
+        whole = max(1, round(exact := self.per_year / count))
+        return Frequency(self.name, self.alias, whole, _rounding=exact - whole)
 
     def number(self, dates: pd.DatetimeIndex) -> Ints:
         """The running number of the period that holds each date."""

@@ -103,16 +103,23 @@ class Market:
     def sampled(self, times: Ints, frequency: Frequency) -> Self:
         """The market on some of its dates, with returns compounded from each to the next."""
         rows = np.concatenate([self.listings(t) for t in times])
-        returns = compounded_to(self.payoffs, times)
+        returns = payoffs = compounded_to(self.payoffs, times)
+        # The forward return of an asset that has no row on one of these dates may run on past it.
+        early = np.isnan(self.returns[times]) & ~np.isnan(self.payoffs[times]) & ~self.halted[times]
+        early[np.repeat(np.arange(len(times)), np.diff(self.offsets)[times]), self.codes[rows]] = 0
+        if early.any():
+            known = self.payoffs.copy()
+            known[times] = np.where(early, np.nan, known[times])
+            returns = compounded_to(known, times)
         return replace(
             self,
             frequency=frequency,
             dates=self.dates[times],
             returns=returns,
-            payoffs=returns,
+            payoffs=payoffs,
             halted=self.halted[times],
             delisted=np.logical_or.reduceat(self.delisted[: times[-1] + 1], [0, *times[:-1] + 1]),
-            earned=np.asarray(~np.isnan(returns).all(axis=1)),
+            earned=np.asarray(~np.isnan(payoffs).all(axis=1)),
             offsets=np.concatenate([[0], np.diff(self.offsets)[times].cumsum()]),
             codes=self.codes[rows],
             member=self.member[rows],

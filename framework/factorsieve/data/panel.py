@@ -70,7 +70,7 @@ class Panel:
 
     @property
     def frequency(self) -> Frequency:
-        """The length of a period; `frequency.per_year` annualises."""
+        """The length of a period; `frequency.per_year` of them make a year."""
         return self._market.frequency
 
     @cached_property

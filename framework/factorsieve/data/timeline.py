@@ -76,8 +76,7 @@ class Calendar:
 def _period_ends(market: Market, every: int | FrequencyName, first: int) -> tuple[Frequency, Ints]:
     own = market.frequency
     if isinstance(every, int):
-        slower = Frequency(own.name, own.alias, max(1, round(own.per_year / every)))
-        return slower, np.arange(first % every, len(market.dates), every)
+        return own.times(every), np.arange(first % every, len(market.dates), every)
     if (slower := FREQUENCIES[every]).per_year > own.per_year:
         raise InputError(f"rebalance_every = {every!r} is more often than the {own.name} data.")
     dates = market.dates.insert(len(market.dates), own.following(market.dates[-1]))

@@ -35,6 +35,8 @@ class Booking(NamedTuple):
 class Account:
     """One strategy's holdings through time, whatever its plugins asked for."""
 
+    CARRIED = "holdings", "ruined", "_written_off"
+
     def __init__(self, exchange: Exchange, tariff: Tariff) -> None:
         self.exchange, self.tariff = exchange, tariff
         self.holdings = CASH

@@ -99,8 +99,7 @@ def backtest(
     arguments = locals()
     settings = Backtest(**{name: arguments[name] for name in Backtest.model_fields})
     relay = hooks([*installed().plugins, *observers])
-    store = cache if cache is None or isinstance(cache, Cache) else Cache(cache)
-    plan = Plan(panel, recommended() if strategies is None else strategies, settings, relay, store)
+    plan = Plan(panel, recommended() if strategies is None else strategies, settings, relay, cache)
     if not plan.exchange.pays_after(plan.times[0] + delay):
         raise InputError(f"delay = {delay} leaves nothing to test. Shorten it, or start earlier.")
     relay.factorsieve_run_started(settings=describe(plan), dates=plan.market.dates[plan.decisions])

@@ -49,6 +49,8 @@ class Expectation(NamedTuple):
 class Desk:
     """Works each order on the date that it is due, and verifies the mandate after every trade."""
 
+    CARRIED = ("notes",)
+
     account: Account
     traders: tuple[Trader | Allocator, ...]
     """Each is handed the answer of the one before. Without any, the desk goes to the target."""

@@ -26,6 +26,8 @@ from factorsieve.work.calls import Caller
 class EnsembleRun:
     """An ensemble in progress. It decides whenever a member does, and trades when they trade."""
 
+    CARRIED = "record", "_state", "_ruined", "_unrecorded"
+
     ensemble: Ensemble
     desk: Desk
     caller: Caller

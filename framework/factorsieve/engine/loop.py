@@ -52,6 +52,8 @@ def walk_forward(runs: Iterable[Run], times: Iterable[int]) -> Iterator[int]:
 class StrategyRun:
     """A strategy in progress."""
 
+    CARRIED = ("decided",)
+
     steps: Steps
     desk: Desk
     calendar: Calendar

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from graphlib import CycleError, TopologicalSorter
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -50,11 +51,12 @@ class Plan:
         strategies: Strategies,
         settings: Backtest,
         hooks: Any,
-        cache: Cache | None = None,
+        cache: Cache | str | PathLike[str] | None = None,
     ) -> None:
         if not isinstance(panel, Panel):
             raise InputError(f"Expected a Panel, not a {type(panel).__name__}. Use read_panel.")
-        self.settings, self.hooks, self.cache = settings, hooks, cache
+        self.settings, self.hooks = settings, hooks
+        self.cache = cache if cache is None or isinstance(cache, Cache) else Cache(cache)
         self.strategies = _suited(strategies, panel)
         self.panel = panel if settings.end is None else panel.until(settings.end)
         self.market = self.panel._market

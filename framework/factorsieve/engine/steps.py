@@ -40,6 +40,8 @@ class Targets(NamedTuple):
 class Steps:
     """A strategy's parts. `now` is a position in its own panel, which has only decision dates."""
 
+    CARRIED = "record", "_allocator_state", "_selector_state"
+
     strategy: Strategy
     exchange: Exchange
     callers: dict[str, Caller]

@@ -18,17 +18,15 @@ from factorsieve.work.keys import Identity, digest
 
 
 def _carried(plan: Plan) -> Iterator[tuple[object, str]]:
-    """Everything that passes from one date to the next, as objects and their attributes."""
-    parts: list[tuple[object, str]] = []
+    """Everything that passes from one date to the next: each part's `CARRIED` attributes."""
+    parts: list[Any] = [*plan.ensemble_runs.values()]
     for run in plan.strategy_runs.values():
-        parts += [(run, "decided"), (run.steps, "record _allocator_state _selector_state")]
-    for mix in plan.ensemble_runs.values():
-        parts.append((mix, "record _state _ruined _unrecorded"))
+        parts += [run, run.steps]
     for each in plan.runs.values():
-        parts += [(each.desk, "notes"), (each.desk.account, "holdings ruined _written_off")]
+        parts += [each.desk, each.desk.account]
     for feed in plan.feeds.values():
-        parts += [(feed, "model"), *((f, "scorecard _block") for f in feed.forecast_feeds)]
-    return ((part, name) for part, names in parts for name in names.split())
+        parts += [feed, *feed.forecast_feeds]
+    return ((part, name) for part in parts for name in part.CARRIED)
 
 
 class Checkpoint:

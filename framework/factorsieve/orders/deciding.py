@@ -139,9 +139,8 @@ def _plan(
 ) -> TodaysPlan:
     # A delay stands in for the time that real orders take.
     checked = Backtest(**settings | {"delay": 0, "controls": False, "explain": False})
-    store = cache if cache is None or isinstance(cache, Cache) else Cache(cache)
     listeners = hooks([*installed().plugins, *observers])
-    return TodaysPlan(panel, strategies, checked, listeners, store, as_one=as_one)
+    return TodaysPlan(panel, strategies, checked, listeners, cache, as_one=as_one)
 
 
 def _chosen(strategies: Strategies, name: str | None) -> str:

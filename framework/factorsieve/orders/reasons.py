@@ -20,7 +20,7 @@ def reasons(
     Without an outlook there is no expected return, volatility is that of the last year, and the
     drivers are those of the target weight.
     """
-    fine, per_year = inputs.panel.fine, inputs.panel.frequency.per_year
+    fine, per_year = inputs.panel.fine, inputs.panel.frequency.exact_per_year
     variances = (
         fine.returns_of(assets).tail(fine.frequency.per_year).var() * fine.frequency.per_year
     )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from factorsieve.arrays import Floats, Ints
 from factorsieve.engine.exchange import Exchange, Positions
-from factorsieve.errors import InputError, suggest
+from factorsieve.errors import InputError, first_few, suggest
 
 Amounts: TypeAlias = "Mapping[str, float] | pd.Series[float]"
 NO_PRICES = "Name the column of unadjusted prices as `price` in [data] or read_panel."
@@ -88,7 +88,9 @@ def _notes_on_exits(exchange: Exchange, t: int, codes: Ints) -> tuple[str, ...]:
         "so check it.": ~delisted & ~exchange.is_frozen(t, codes),
     }
     names = exchange.names[codes]
-    return tuple(text.format(_some(names[which])) for text, which in said.items() if which.any())
+    return tuple(
+        text.format(first_few(names[which])) for text, which in said.items() if which.any()
+    )
 
 
 def require_prices(exchange: Exchange, t: int, prices: Floats, codes: np.ndarray) -> None:
@@ -97,8 +99,8 @@ def require_prices(exchange: Exchange, t: int, prices: Floats, codes: np.ndarray
         raise InputError(f"Shares need prices, and the data has none. {NO_PRICES}")
     if len(missing := exchange.names[codes[np.isnan(prices[codes])]]):
         raise InputError(
-            f"There is no price for {_some(missing)} on {exchange.market.dates[t]:%F}. Add it, or "
-            "mark the asset as not tradable on that date."
+            f"There is no price for {first_few(missing)} on {exchange.market.dates[t]:%F}. Add it, "
+            "or mark the asset as not tradable on that date."
         )
 
 
@@ -113,7 +115,7 @@ def _positions(exchange: Exchange, amounts: Amounts) -> Positions:
     codes = exchange.names.get_indexer(names)
     if len(unknown := names[(codes < 0) & (given != 0).to_numpy()]):
         raise InputError(
-            f"The holdings have {_some(unknown)}, which the data does not. "
+            f"The holdings have {first_few(unknown)}, which the data does not. "
             f"{suggest(unknown[0], exchange.market.names)} To leave a position out of the "
             "strategy, remove its row."
         )
@@ -134,8 +136,3 @@ def _prices(exchange: Exchange, t: int, held: Ints) -> Floats:
         quotes = market.prices[today]
         prices[market.codes[today]] = np.where(quotes > 0, quotes, np.nan)
     return prices
-
-
-def _some(names: pd.Index) -> str:
-    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return ", ".join(map(repr, names[:5])) + more

@@ -76,6 +76,8 @@ class Feed:
 class FactorFeed(Feed):
     """Refits a generator on schedule."""
 
+    CARRIED = ("model",)
+
     def __init__(
         self,
         generator: Generator,
@@ -182,6 +184,8 @@ class FactorFeed(Feed):
 
 class ForecastFeed(Feed):
     """Trains a forecaster at each refit of its factors, and keeps its record."""
+
+    CARRIED = "scorecard", "_block"
 
     def __init__(
         self,

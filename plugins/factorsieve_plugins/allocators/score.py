@@ -65,5 +65,5 @@ class Score(Optimised):
         z = np.nan_to_num((ranks - ranks.mean()).to_numpy())
         risk = Statistical().of_assets(panel, panel.assets)
         # A longer period gives a signal more time to tell, by the square root of its length.
-        ic = self.ic * np.sqrt(12 / panel.frequency.per_year)
+        ic = self.ic * np.sqrt(12 / panel.frequency.exact_per_year)
         return Outlook(ic * np.sqrt(risk.specific) * z / (z.std() or 1.0), risk)

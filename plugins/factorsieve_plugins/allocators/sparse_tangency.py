@@ -21,6 +21,7 @@ from factorsieve import (
 from factorsieve_plugins.allocators.optimised import Optimised
 from factorsieve_plugins.allocators.tangency import OnTangency
 from factorsieve_plugins.covariances.statistical import recent_variances
+from factorsieve_plugins.generators.running import kept_for
 from factorsieve_plugins.solvers.invertible import whitening
 from factorsieve_plugins.trust.weighing import Standing, weighed
 
@@ -72,7 +73,11 @@ class SparseTangency(Optimised, OnTangency):
             return Outlook(pd.Series(dense @ ideal, assets), pd.DataFrame(dense, assets, assets))
         variances = recent_variances(panel, assets)
         typical = float(np.median(variances))
-        root = common_root(portfolios, factors.returns.to_numpy(), typical)
+        root = kept_for(  # strategies on the same factors share it
+            factors,
+            panel.once(common_root, lambda _: {}),
+            lambda: common_root(portfolios, factors.returns.to_numpy(), typical),
+        )
         specific = _SPECIFIC_MULTIPLE * typical * (variances / typical) ** self.residual_power
         return Outlook(
             # Under these, `ideal` is the best portfolio of equally risky assets.

@@ -47,7 +47,7 @@ class OnHistory(Covariance):
 
 def horizon(panel: Panel) -> float:
     """How many of the data's own periods pass from one decision to the next."""
-    return panel.fine.frequency.per_year / panel.frequency.per_year
+    return panel.fine.frequency.per_year / panel.frequency.exact_per_year
 
 
 def centred(returns: Floats) -> Floats:

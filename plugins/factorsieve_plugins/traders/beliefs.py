@@ -29,6 +29,7 @@ class Beliefs(NamedTuple):
 
 def beliefs_of(target: Floats, limits: Limits, inputs: TradingInputs) -> Beliefs:
     """From the members' outlooks, from the allocator's, or else from the target's weights."""
+    per_year = inputs.panel.frequency.exact_per_year
     members = [(m.share, _stated(m.outlook, limits.assets)) for m in inputs.members if m.outlook]
     if any(share for share, _ in members):
         return _mixed([(share, each) for share, each in members if share])
@@ -39,7 +40,7 @@ def beliefs_of(target: Floats, limits: Limits, inputs: TradingInputs) -> Beliefs
         risk, covered = stated.risk, stated.covered
     elif inputs.members and not (limits.mandate.aim or limits.mandate.benchmark):
         # This needs nothing but the members' weights, so saved results give the same ensemble.
-        market, own = (each / np.sqrt(inputs.panel.frequency.per_year) for each in _PLAIN_RISK)
+        market, own = (each / np.sqrt(per_year) for each in _PLAIN_RISK)
         risk = FactorRisk(np.full((len(target), 1), market), np.full(len(target), own**2))
         covered = target != 0
     else:
@@ -52,7 +53,7 @@ def beliefs_of(target: Floats, limits: Limits, inputs: TradingInputs) -> Beliefs
     if limits.benchmark is not None and not limits.mandate.volatility:
         target = target - target.sum() * limits.benchmark
     # Until its record says otherwise, a target is taken to have a Sharpe ratio of 1.
-    yearly = risk.variance(target) * inputs.panel.frequency.per_year
+    yearly = risk.variance(target) * per_year
     aversion = 1 / np.sqrt(max(yearly, 1e-4))
     return Beliefs(risk, aversion * target, covered, aversion, implied=True)
 

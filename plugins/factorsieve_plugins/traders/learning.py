@@ -90,7 +90,7 @@ def noted(
 ) -> Memory:
     """Write down what is expected of the new holdings, and what to carry to the next date."""
     limits, notes, risk, weights = inputs.limits, inputs.notes, beliefs.risk, found.weights
-    per_year, active = inputs.panel.frequency.per_year, weights - problem.anchor
+    per_year, active = inputs.panel.frequency.exact_per_year, weights - problem.anchor
     rows = np.flatnonzero(beliefs.covered | (weights != 0) | (limits.held != 0))
     assets = limits.assets[rows]
     covariance = LowRankCovariance(

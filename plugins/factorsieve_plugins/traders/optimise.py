@@ -75,7 +75,7 @@ class Optimise(Trader):
             rates[:2] = self.cost_bps / 1e4
         elif self.cost_multiplier:
             rates[:, : len(inputs.tradable)] = [np.asarray(rate) for rate in inputs.costs]
-            rates[3] /= inputs.panel.frequency.per_year * self.cost_multiplier
+            rates[3] /= inputs.panel.frequency.exact_per_year * self.cost_multiplier
         return rates * self.cost_multiplier
 
 
@@ -122,7 +122,7 @@ def _sized(
     stated = beliefs.aversion is not None and not (mandate.aim or problem.anchor.any())
     if stated or not size:
         return problem.solve(beliefs.aversion or 1.0, memory.prices), memory
-    per_year = inputs.panel.frequency.per_year
+    per_year = inputs.panel.frequency.exact_per_year
     start = size * memory.caution if memory.caution else size / (problem.gross or 1.0)
     if beliefs.implied and beliefs.aversion and not memory.caution:
         start = beliefs.aversion

@@ -32,7 +32,7 @@ class Persistence(NamedTuple):
         """Each asset's aim less its signal, at its own rate: a line between those of a few."""
         low, high = rates.min(), rates.max()
         if low == high:
-            return self._fading(np.array([low]))[0]
+            return np.asarray(self._fading(np.array([low]))[0])
         grid = low * (high / low) ** (_STEPS / _STEPS[-1])
         shares = np.maximum(1 - np.abs(np.interp(rates, grid, _STEPS) - _STEPS[:, None]), 0)
         return np.asarray((shares * self._fading(grid)).sum(axis=0))

@@ -25,6 +25,7 @@ class FactorRisk:
     """The sample covariance, with a half-life of five years."""
     model: Floats
     """The generator's covariance, positive definite."""
+    date: pd.Timestamp
     last: "pd.Series[float]"
     """The latest returns when it was estimated, by which a refit is noticed."""
 
@@ -45,11 +46,11 @@ class FactorRisk:
             model = model + np.diag(variances)
         decay = 0.5 ** (np.arange(len(values))[::-1] / (_HALF_LIFE_YEARS * per_year))
         deviations *= np.sqrt(decay / decay.sum())[:, None]
-        last = history.iloc[-1].copy()
-        return FactorRisk(deviations.T @ deviations, invertible(model, jitter), last)
+        last = history.index[-1], history.iloc[-1].copy()
+        return FactorRisk(deviations.T @ deviations, invertible(model, jitter), *last)
 
     def _serves(self, history: pd.DataFrame) -> bool:
-        place, count = int(history.index.searchsorted(self.last.name)), len(history)
+        place, count = int(history.index.searchsorted(self.date)), len(history)
         return (
             count - count // _AGEING <= place < count
             and self.last.index.equals(history.columns)

@@ -219,3 +219,32 @@ def test_saved_members_combine_as_live_ones_do_where_shorts_are_barred():
     live = backtest(panel, parts | mix, start="2015-03")
     again = combine({"saved": backtest(panel, parts, start="2015-03")}, mix)
     np.testing.assert_allclose(again.returns["mix"], live.returns["mix"], 0, 1e-12)
+
+
+@pytest.mark.parametrize("every", [8, 24])
+def test_risk_is_forecast_for_the_time_between_decisions(every):
+    rng = np.random.default_rng(0)
+    dates = pd.date_range("1980-01-31", periods=240, freq="ME")
+    table = pd.DataFrame(rng.normal(0, 0.02, (240, 3)), dates).add_prefix("S")
+    parts = {"allocator": {"use": "min_variance", "covariance": "sample"}}
+    strategies = {"s": Strategy(**parts, mandate={"long_only": True})}
+    result = backtest(returns_panel(table), strategies, start="1992-01", rebalance_every=every)
+    weights, past = result.weights("s").iloc[0], table[:"1991-12"]
+    expected = np.sqrt(12 * weights @ past.cov() @ weights)
+    assert result.forecast_risk["volatility"].iloc[0] == pytest.approx(expected)
+    SEEN.clear()
+    backtest(returns_panel(table), {"s": Strategy(allocator=Spy())}, rebalance_every=every)
+    assert SEEN[0].frequency.exact_per_year == pytest.approx(12 / every)
+
+
+def test_a_forward_return_across_a_holiday_is_not_compounded_into_an_earlier_month():
+    prices = (1 + daily()).cumprod()
+    prices.loc["2017-02-01":, "S0"] *= 2
+    prices.loc["2017-01-31", "S0"] = np.nan
+    table = prices.melt(ignore_index=False, var_name="id").dropna().reset_index()
+    table["value"] = table.groupby("id")["value"].shift(-1) / table["value"] - 1
+    panel, spy = read_panel(table, kind="forward_returns", asset="id"), Strategy(allocator=Spy())
+    SEEN.clear()
+    backtest(panel, {"s": spy}, start="2017-02", end="2017-02", rebalance_every="monthly")
+    seen = SEEN[0].returns_of(pd.Index(["S0"])).loc["2017-01-31", "S0"]
+    assert seen == pytest.approx(prices["S0"]["2017-01-30"] / prices["S0"]["2016-12-30"] - 1)

@@ -19,7 +19,12 @@ from factorsieve_plugins.generators.autoencoders.generators import (
     SymmetricAE,
     centred_ranks,
 )
-from factorsieve_plugins.generators.autoencoders.layers import Setting, Task, layer_widths
+from factorsieve_plugins.generators.autoencoders.layers import (
+    Setting,
+    Task,
+    layer_widths,
+)
+from factorsieve_plugins.generators.autoencoders.span import spanning_portfolios
 from factorsieve_plugins.generators.held_out import Trials
 from factorsieve_plugins.generators.sparse_pca import SparsePCA
 from factorsieve_plugins.generators.window import Window
@@ -338,3 +343,25 @@ def test_ranks_average_ties_and_keep_gaps():
 def test_impossible_settings_are_refused(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         AsymmetricAE(**bad)
+
+
+def test_the_spanning_portfolios_keep_all_distances_between_periods():
+    inputs = np.random.default_rng(0).normal(size=(12, 40))
+    narrow = inputs @ spanning_portfolios(inputs)
+    assert narrow.shape == (12, 12)
+    np.testing.assert_allclose(narrow @ narrow.T / 12, inputs @ inputs.T / 40, atol=1e-12)
+
+
+@pytest.mark.parametrize("average", [True, False])
+def test_a_wide_window_with_gaps_gives_the_true_loadings(average):
+    rng = np.random.default_rng(0)
+    betas = rng.uniform(0.5, 1.5, 150)
+    values = np.outer(rng.normal(0, 0.05, 60), betas) + rng.normal(0, 0.01, (60, 150))
+    values[:10, :50] = np.nan
+    table = pd.DataFrame(values, pd.date_range("2000-01-31", periods=60, freq="ME"))
+    panel = returns_panel(table.rename(columns="S{:03}".format))
+    one = {"hidden_layers": [1], "weight_decays": [1e-4], "dropouts": [0.0], "max_epochs": 200}
+    generator = AsymmetricAE(factors=1, widest=100, average=average, device="cpu", **one)
+    ratios = fit(generator, panel).factors(panel).loadings.to_numpy()[:, 0] / betas
+    assert ratios.std() < 0.05 * abs(ratios.mean())
+    assert ratios[:50].mean() == pytest.approx(ratios[50:].mean(), rel=0.05)

@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from factorsieve import Floats, Model, Panel, record_repair
 from factorsieve_plugins.generators.autoencoders.layers import Setting, Task, Trained, apply_layers
-from factorsieve_plugins.generators.autoencoders.span import Span
+from factorsieve_plugins.generators.autoencoders.span import spanning_portfolios, widened
 from factorsieve_plugins.generators.encoding import EncodedModel, Encoder, Encoding, averaged
 from factorsieve_plugins.generators.held_out import Trials, Tuned
 from factorsieve_plugins.generators.window import Window
@@ -100,11 +100,11 @@ class Autoencoder(OnDevice, Tuned[Setting]):
             for each, span in zip(trials, spans, strict=True)
         ]
 
-    def tasks(self, trials: Trials[Setting], span: Span | None = None) -> list[Task]:
+    def tasks(self, trials: Trials[Setting], span: Floats | None = None) -> list[Task]:
         """The networks to train for one window."""
         window = trials.window
         data = self.inputs(window)(np.vstack([window.returns, trials.held_out]))
-        data = span.narrowed(data) if span else data
+        data = data if span is None else np.nan_to_num(data) @ span
         factors = min(self.factors, data.shape[1])
         epochs = self.max_epochs or (200 if self.average else 3500)
         if trials.epochs is not None:
@@ -115,18 +115,19 @@ class Autoencoder(OnDevice, Tuned[Setting]):
             for seed, setting in enumerate(trials.settings, trials.seed)
         ]
 
-    def _span(self, window: Window) -> Span | None:
+    def _span(self, window: Window) -> Floats | None:
         is_wide = self.widest and len(window.assets) > max(self.widest, len(window.returns))
-        return Span.of(self.inputs(window)(window.returns)) if is_wide else None
+        return spanning_portfolios(self.inputs(window)(window.returns)) if is_wide else None
 
     def _encoding(
-        self, window: Window, span: Span | None, setting: Setting, trained: Trained
+        self, window: Window, span: Floats | None, setting: Setting, trained: Trained
     ) -> Encoding:
-        layers = span.widened(trained.layers) if span else trained.layers
-        encoder = NetworkEncoder(self.inputs(window), layers[: setting.hidden_layers + 1])
-        if self.symmetric:
+        layers = trained.layers[: setting.hidden_layers + 1]
+        layers = layers if span is None else widened(layers, span)
+        encoder = NetworkEncoder(self.inputs(window), layers)
+        if self.symmetric or span is not None:
             return Encoding.regressed(encoder, window.returns, trained.epochs)
-        decoder = window.deviation[:, None] * layers[-1]
+        decoder = window.deviation[:, None] * trained.layers[-1]
         return Encoding(encoder, window.mean + decoder[:, -1], decoder[:, :-1], trained.epochs)
 
     def model(self, window: Window, date: pd.Timestamp, encodings: list[Encoding]) -> Model:
