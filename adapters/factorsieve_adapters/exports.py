@@ -24,13 +24,16 @@ _SINGLE_RATE = {"html", "full", "basic", "montecarlo_sharpe"}
 def to_skfolio(result: Result, name: str, *, gross: bool = False, excess: bool = False) -> Any:
     """A strategy as a skfolio `MultiPeriodPortfolio`, with a `Portfolio` of holdings per period.
 
-    A period's costs are its management fee. skfolio takes one risk-free rate, so it gets the mean;
-    where the rate moves, the Sharpe ratio is exactly that of `summary` only with `excess`.
+    A period's costs, less anything recovered from a write-off, are its management fee. skfolio
+    takes one risk-free rate, so it gets the mean; where the rate moves, the Sharpe ratio is exactly
+    that of `summary` only with `excess`.
     """
     skfolio = require("skfolio", "skfolio")
     returns, risk_free = _returns(result, name, gross), result.market["risk_free"]
     positions = result.holdings(name)
     held = dict(list(positions.groupby("date")))
+    recovered = result.ledger[result.ledger["strategy"] == name].set_index("date")["recovered"]
+    ruined = (result.returns[name] <= -1).cummax()
     options = {
         "annualization_factor": result.periods_per_year,
         "risk_free_rate": 0.0 if excess else risk_free.loc[returns.index].mean(),
@@ -44,10 +47,14 @@ def to_skfolio(result: Result, name: str, *, gross: bool = False, excess: bool =
     ):
         rows, rate = held.get(decided, positions[:0]), risk_free[earned]
         table = pd.DataFrame([[*rows["return"], rate]], [earned], [*rows["asset"], CASH])
+        weights = np.append(rows["weight"], 1 - rows["weight"].sum())
+        fee = result.gross_returns[name][earned] - returns[earned] - recovered[earned]
+        if ruined[earned]:  # a loss stops at everything, and nothing is left to earn interest
+            fee = table.iloc[0] @ weights - returns[earned]
         portfolio = skfolio.Portfolio(
             table - rate if excess else table,
-            np.append(rows["weight"], 1 - rows["weight"].sum()),
-            management_fees=result.gross_returns[name][earned] - returns[earned],
+            weights,
+            management_fees=fee,
             name=f"{earned:%F}",
             **options,
         )

@@ -7,8 +7,10 @@ import pytest
 import quantstats
 
 from factorsieve import Ensemble, InputError, Result, Strategy, backtest
+from factorsieve_adapters import read_panel
 from factorsieve_adapters.exports import CASH, to_quantstats, to_skfolio
-from markets import returns_panel, returns_table, stock_panel, stock_table
+from fixed_weights import hold
+from markets import month_ends, returns_panel, returns_table, stock_panel, stock_table
 
 
 def run(table, **options):
@@ -46,6 +48,17 @@ def test_skfolio_recomputes_our_returns_from_the_holdings(monthly, name, gross):
     assert portfolio.annualized_sharpe_ratio == pytest.approx(ours["sharpe"], rel=0.01)
     excess = to_skfolio(monthly, name, gross=gross, excess=True)
     assert excess.annualized_sharpe_ratio == pytest.approx(ours["sharpe"])
+
+
+@pytest.mark.parametrize(
+    ("prices", "weight"), [([1, 1, *[np.nan] * 5, 2, 2], 0.5), ([1, 1, 0.5, *[1] * 6], 3)]
+)
+def test_skfolio_has_what_a_write_off_recovers_and_stops_at_ruin(prices, weight):
+    table = pd.DataFrame({"A": prices, "B": 1.0}, month_ends(9))
+    panel = read_panel(table, kind="prices", risk_free=0.03)
+    result = backtest(panel, {"s": hold(A=weight)}, start="2000-02")
+    assert result.returns["s"].abs().max() > 0.4
+    np.testing.assert_allclose(to_skfolio(result, "s").returns, result.returns["s"], atol=1e-14)
 
 
 def test_skfolio_gets_the_weights_and_the_frequency_of_a_saved_result(weekly, tmp_path):
