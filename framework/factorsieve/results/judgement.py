@@ -78,7 +78,7 @@ class Judgement:
     def _leader(self) -> str:
         row, count = self.table.iloc[0], len(self.table)
         if np.isnan(row["score"]):
-            return f"No strategy has a {self.measure}: their returns never vary."
+            return f"No strategy has a {self.measure}: their returns never vary, or end in ruin."
         most = "lowest" if self.measure == "volatility" else "highest"
         rank = f"the {most} {self.measure} of {count}," if count > 1 else f"a {self.measure} of"
         said = f"{self.best} had {rank} {self._number(row['score'])}"
@@ -174,7 +174,7 @@ def judge(
         raise InputError("The results have fewer than two periods in common.")
     excess = pd.DataFrame({k: tables[key][name] for k, (key, name) in offered.items()}).loc[dates]
     sources = [(named[offered[label][0]], offered[label][1]) for label in labels]
-    values = excess[labels].to_numpy()
+    values = excess[labels].to_numpy(copy=True)
     if baseline == "benchmark":
         values = values - _benchmarks(sources, named.values(), dates)
     elif baseline in offered:
@@ -188,6 +188,10 @@ def judge(
     measure = f"information ratio against {baseline}" if baseline else "net Sharpe ratio"
     if not baseline and {goals[label] for label in labels} - {None, "index"} == {"risk"}:
         measure = "volatility"
+    else:  # one that lost everything, under any seed, has no score, whatever its mean
+        lost = np.array([(result.returns[name][dates] <= -1).any() for result, name in sources])
+        for places in grouped(runs).values():
+            values[:, places] *= not lost[places].any()
     return _judged(values, runs, turnover, measure, sources[0][0].periods_per_year)
 
 

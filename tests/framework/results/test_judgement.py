@@ -97,6 +97,13 @@ def test_a_baseline_takes_out_what_all_share(made_up):
         judge(result, baseline="benchmark")
 
 
+def test_a_strategy_that_lost_everything_is_no_winner(made_up):
+    values = noise(0, count=2) + np.array([0.1, 0])
+    values[-1, 0] = -1
+    found = judge(made_up(values))
+    assert (found.best, found.discoveries) == ("s1", [])
+
+
 def test_flat_twin_and_short_returns_give_a_verdict(made_up):
     values = noise(0, count=3) * [1, 0, 1]
     assert np.isnan(judge(made_up(values[:, [0, 1, 0]])).table["score"].iloc[-1])
