@@ -55,7 +55,7 @@ _TUNING_FILES = ("best.toml", "trials.csv", "tuning.json", "track.toml")
 
 
 def demo(options: Namespace) -> None:
-    """Run the recommended strategies on a simulated market."""
+    """Run a small version of the recommended strategies on a simulated market."""
     if options.out:
         check_output_folder(options.out, REPORT_FILES)
     with ProgressBars(options.progress) as bars:

@@ -1,4 +1,4 @@
-"""The recommended set on a simulated market."""
+"""A small version of the recommended set on a simulated market."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
