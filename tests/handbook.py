@@ -1,5 +1,6 @@
 """Runs what the docs and the examples tell a user to type, at a small size on made-up files."""
 
+import os
 import re
 import runpy
 import shlex
@@ -264,7 +265,7 @@ def run_page(page):
     names, count = vars(sys.modules["__main__"]), 0
     givens = {
         "panel": lambda: read_panel(**tomllib.loads(STUDY)["data"]),
-        "result": lambda: read_experiment("study.toml").run(cache="cache"),
+        "result": lambda: read_experiment("study.toml").run(cache=os.environ["FACTORSIEVE_CACHE"]),
     }
     for language, block in blocks(page):
         if language in NOT_CODE or ("gluon" in block and not find_spec("gluonts")):
