@@ -45,7 +45,7 @@ def performance(
     return {name: float(value) for name, value in metrics.items()}
 
 
-def sharpe(excess: Floats, periods_per_year: int) -> float:
+def sharpe(excess: Floats, periods_per_year: float) -> float:
     """The Sharpe ratio of excess returns, or NaN if they never vary."""
     return float(_ratio(excess.mean(), _deviation(excess)) * np.sqrt(periods_per_year))
 

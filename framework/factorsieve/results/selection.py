@@ -9,7 +9,9 @@ from factorsieve.results.significance import quick_difference
 COLUMNS = ["chosen_sharpe", "most_sharpe", "most", "mean_kappa", "p_value"]
 
 
-def selection(record: pd.DataFrame, kappa: "pd.Series[int]", periods_per_year: int) -> list[float]:
+def selection(
+    record: pd.DataFrame, kappa: "pd.Series[int]", periods_per_year: float
+) -> list[float]:
     """A row of `Result.selection`, from a strategy's record and its κ* by decision date."""
     chosen = kappa.to_numpy()[kappa.index.searchsorted(record.index) - 1]
     # Where the number of factors changed, the record has the nearest κ.

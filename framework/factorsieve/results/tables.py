@@ -95,11 +95,11 @@ class Tables:
         dates = self.calendar["date"][self.calendar["decided"]]
         return pd.DatetimeIndex(np.unique(dates), name="date")
 
-    def decisions_per_year(self, name: str) -> int:
+    def decisions_per_year(self, name: str) -> float:
         """What annualises a strategy's record, which runs from decision to decision."""
         events = self._rows("calendar", name)
         gaps = np.diff(self.returns.index.searchsorted(events["date"][events["decided"]], "right"))
-        return max(1, round(self.periods_per_year / (gaps.mean() if gaps.any() else 1)))
+        return float(self.periods_per_year / (gaps.mean() if gaps.any() else 1))
 
     def benchmark_of(self, name: str) -> "pd.Series[float] | None":
         """The returns that a strategy is judged against: its mandate's benchmark, or the data's."""

@@ -141,9 +141,9 @@ def test_capacity_is_exact_for_a_strategy_that_ignores_its_costs():
 
 def test_a_slow_strategys_record_is_annualised_by_its_own_schedule():
     slow = Strategy(generator={"use": "pca", "factors": 2}, allocator="tangency")
-    done = backtest(returns_panel(), {"s": slow}, start="2003-01", rebalance_every=3)
+    done = backtest(returns_panel(), {"s": slow}, start="2003-01", rebalance_every=5)
     point = figures.frontier(done, "s").data.loc["fixed κ", "κ = 2"]
-    assert point["volatility"] == pytest.approx(done.record("s")[2].std() * 2)
+    assert point["volatility"] == pytest.approx(done.record("s")[2].std() * (12 / 5) ** 0.5)
 
 
 def test_settings_have_paths_as_typed(tmp_path):
