@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from copy import copy
 from functools import partial
 from pathlib import Path
 
@@ -117,6 +118,10 @@ def timings(folder, name, tested, only, in_full):
     )
     result, options = backtest(panel, one, start=start), {"start": start, **IMPACT}
 
+    def afresh(function, *arguments, **named):
+        """On a copy of the panel, which has nothing that an earlier call worked out."""
+        return lambda: function(copy(panel), *arguments, **named)
+
     def command(verb, *more, cache="none"):
         line = [sys.executable, "-m", "factorsieve_adapters", verb, "study.toml", "--out", verb]
         subprocess.run(
@@ -126,29 +131,27 @@ def timings(folder, name, tested, only, in_full):
     work = {
         "read_panel": partial(read_panel, folder / "m.parquet", **LAYOUT),
         **{
-            label: partial(backtest, panel, {"s": Strategy(**parts)}, start=start)
+            label: afresh(backtest, {"s": Strategy(**parts)}, start=start)
             for label, parts in STRATEGIES.items()
             if (name, label) != ("wide", "dcc")
         },
-        "ensemble": partial(backtest, panel, recommended(chronos=None), start=start),
-        "monthly, delayed": partial(
-            backtest, panel, one, start=start, rebalance_every="monthly", delay=1
-        ),
-        "19 controls": partial(backtest, panel, one, start=start, controls=19),
+        "ensemble": afresh(backtest, recommended(chronos=None), start=start),
+        "monthly, delayed": afresh(backtest, one, start=start, rebalance_every="monthly", delay=1),
+        "19 controls": afresh(backtest, one, start=start, controls=19),
         "save": partial(result.save, folder / "out"),
         "load": partial(Result.load, folder / "out"),
         "write_report": partial(write_report, result, folder / "page.html"),
-        "audit": partial(audit, panel, one, start=start),
-        "backtest": partial(backtest, panel, one, **options),
+        "audit": afresh(audit, one, start=start),
+        "backtest": afresh(backtest, one, **options),
         "factorsieve run": partial(command, "run", cache="c"),
         "the same, cached": partial(command, "run", cache="c"),
-        "score": partial(score, panel, one, start=start),
+        "score": afresh(score, one, start=start),
         "factorsieve score": partial(command, "score"),
-        "capacity": partial(capacity, panel, one, **options),
+        "capacity": afresh(capacity, one, **options),
         "factorsieve capacity": partial(command, "capacity"),
-        "decide": partial(decide, panel, one, cash=1e8, **options),
+        "decide": afresh(decide, one, cash=1e8, **options),
         "factorsieve decide": partial(command, "decide", "--strategy", "s", "--cash", "1e8"),
-        "tune": partial(tune, panel, one, SPACE, until=until, trials=10, **options),
+        "tune": afresh(tune, one, SPACE, until=until, trials=10, **options),
         "factorsieve tune": partial(command, "tune"),
     }
     for label in only or work:

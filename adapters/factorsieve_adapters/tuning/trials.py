@@ -73,6 +73,8 @@ class Trials:
                     if pruned := Outcome(interim).under(bars, first):
                         return pruned
         result = so_far()
+        if (result.returns[self.target] <= -1).any():  # its mean may still be the highest
+            return Outcome(refusal="It lost everything.")
         sharpe, *values = (
             score(result, self.target, each, self.scored_from)
             for each in ("sharpe", *self.objectives)

@@ -12,7 +12,13 @@ from typing import Any
 import pandas as pd
 
 from factorsieve.errors import InputError
-from factorsieve.results.storage import FORMAT_VERSION, as_text, folder_lock, write_whole
+from factorsieve.results.storage import (
+    FORMAT_VERSION,
+    as_text,
+    check_absent,
+    folder_lock,
+    write_whole,
+)
 
 ORDERS, LOG = "orders.csv", "decisions.jsonl"
 DECISION_FILES = (ORDERS, LOG)
@@ -94,11 +100,8 @@ def check_decision_folder(folder: Path) -> None:
     """Refuse a folder in which saving would replace a file that is not from a decision."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, so it cannot hold the orders. Name a folder.")
-    if (folder / ORDERS).exists() and not (folder / LOG).exists():
-        raise InputError(
-            f"{folder / ORDERS} is not from an earlier decision, and saving would replace it. "
-            "Move it, or choose another folder."
-        )
+    if not (folder / LOG).exists():
+        check_absent(folder, [ORDERS])
 
 
 def logged_history(folder: Path) -> list[str]:

@@ -51,6 +51,7 @@ def best_holdings(problem: Problem, prices: Floats | None = None) -> Solution:
     if np.isinf(problem.high[NAMES]) and np.isinf(problem.low[GROSS]):
         choice = _Choice.solve(problem, everyone, None, start)
         return choice.swept(problem, choice.prices)
+    start[: problem.rank] = _likely_exposures(problem, start)
     relaxed = clear(problem, start, _ROUGH, 200 if np.isfinite(problem.high[NAMES]) else 25)
     _, sides, _, gains, _, _ = relaxed.response
     chosen = everyone if gains is None else _best(gains, problem)
@@ -60,6 +61,19 @@ def best_holdings(problem: Problem, prices: Floats | None = None) -> Solution:
     elif not relaxed.cleared:
         choice = max(choice, _on_own_sides(problem, start), key=lambda each: each.merit(problem))
     return choice.swept(problem, np.append(choice.prices[:NAMES], relaxed.prices[NAMES]))
+
+
+def _likely_exposures(problem: Problem, start: Floats) -> Floats:
+    """Rᵀw, were every asset to take an equal share of a place, and most holdings to stay.
+
+    At the holdings' own exposures, a slight change in a factor's premium makes every asset
+    look worth a place, and the search takes three times as long.
+    """
+    rank = problem.rank
+    give = np.sqrt(min(1, problem.high[NAMES] / len(problem.held)) / problem.specific)
+    alpha = problem.alpha - problem.columns[:, rank:] @ start[rank:GROSS]
+    rows = problem.columns[:, :rank] * give[:, None]
+    return solve_with_identity(rows, (alpha * give) @ rows + 0.75 * start[:rank])
 
 
 class _Choice(NamedTuple):

@@ -13,6 +13,7 @@ from factorsieve.engine.desk import Desk
 from factorsieve.results.significance import deflated_sharpe
 from factorsieve_adapters import LocalWorkers, read_experiment, tune
 from factorsieve_adapters.cli import main
+from fixed_weights import hold
 from markets import month_ends, returns_panel, stock_panel, stock_table
 
 ONE = {"s": Strategy(generator="managed", selector="adaptive", allocator="tangency")}
@@ -266,3 +267,14 @@ def test_the_recommended_set_can_be_written_out_and_read_again(file):
     file.write_text(first.to_toml())
     for name, part in read_experiment(file).strategies.items():
         assert part.model_dump() == first.strategies[name].model_dump()
+
+
+def test_a_trial_that_lost_everything_cannot_win():
+    swings = np.tile([0.01, -0.01], 30)
+    risky = np.where(np.arange(60) == 35, -0.3, 0.2 + swings)
+    panel = returns_panel({"risky": risky, "dull": 0.001 + swings})
+    choices = [hold(risky=4.0).allocator, hold(dull=1.0).allocator]
+    options = {"start": "2000-06", "until": "2003-01", "trials": 6, "prune": False}
+    found = tune(panel, {"s": hold(dull=1.0)}, {"s.allocator": choices}, **options)
+    assert found.strategies["s"].allocator.weights == {"dull": 1.0}
+    assert (found.trials["state"] == "FAIL").any()

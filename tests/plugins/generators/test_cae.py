@@ -123,7 +123,7 @@ def test_solved_factors_find_a_factor_that_no_linear_portfolio_earns():
     assert explained["managed"] < 0.2 < 0.5 < explained["loadings"]
 
 
-def test_solved_factors_keep_the_generators_contract():
+def test_solved_factors_keep_the_generators_contract(forked_kit):
     conformance_test(CAE(factors=3, experts=2, max_epochs=1, factors_from="loadings"))()
 
 
