@@ -19,8 +19,9 @@ def finite_values(table: object, expected: type, what: str, *, gaps: bool = Fals
     if not all(axis.is_unique for axis in table.axes):
         raise PluginError(f"a label is repeated in {what}. Give each row and column its own.")
     values: Floats = np.array(table.to_numpy(), dtype=np.float64)
-    bad = np.isinf(values) if gaps else ~np.isfinite(values)
-    if bad.any():
+    sound = ~np.isinf(values) if gaps else np.isfinite(values)
+    if not sound.all():
+        bad = ~sound
         where = ", ".join(
             str(axis[i]) for axis, i in zip(table.axes, np.argwhere(bad)[0], strict=True)
         )

@@ -253,7 +253,8 @@ class Panel:
         if not len(span := self._span):
             return np.empty((0, len(codes)))
         window = self._market.returns[span[0] :].take(codes, axis=1)
-        window -= self._market.risk_free[span[0] :, None]
+        if (rates := self._market.risk_free[span[0] :]).any():
+            window -= rates[:, None]
         return window if len(window) == len(span) else window[span - span[0]]
 
     @cached_property

@@ -16,7 +16,8 @@ class OnHistory(Covariance):
 
     def usable(self, values: Floats) -> Bools:
         """Whether each column has enough returns, and moves."""
-        counts = len(values) - np.isnan(values).sum(axis=0)
+        gaps = np.isnan(values)
+        counts = len(values) - (gaps if gaps.any() else gaps[:0]).sum(axis=0)
         return self.admitted(counts, moves(values), len(values))
 
     def admitted(self, counts: Ints, moving: Bools, periods: int) -> Bools:

@@ -47,6 +47,8 @@ def _filled(values: Floats, filling: Floats | float) -> Floats:
 
 def moves(returns: Floats) -> Bools:
     """Whether each asset has two returns that differ."""
+    if len(returns) > 1 and (np.ptp(returns[-8:], axis=0) > 1e-12).all():  # the usual case
+        return np.ones(returns.shape[1], dtype=bool)
     low = np.fmin.reduce(returns, axis=0, initial=np.inf)
     return np.asarray(np.fmax.reduce(returns, axis=0, initial=-np.inf) - low > 1e-12)
 
