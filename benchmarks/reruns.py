@@ -44,8 +44,8 @@ def on_china(data, parts, folder, cache):
         table = table.assign(ret_lead1m=table["ret_lead1m"].mask(table["date"] == date))
         table.to_parquet(folder / "stocks.parquet")
 
-    def timed(name, *changes, command="run"):
-        line = [sys.executable, "-m", "factorsieve_adapters", command, "study.toml"]
+    def timed(name, *changes, command=("run",)):
+        line = [sys.executable, "-m", "factorsieve_adapters", *command, "study.toml"]
         line += ["--out", name, "--cache", cache, *(f"--set={each}" for each in changes)]
         start = time.perf_counter()
         subprocess.run(line, cwd=folder, check=True, capture_output=True)
@@ -65,7 +65,8 @@ def on_china(data, parts, folder, cache):
         timed("another cost", "backtest.cost_bps=30")
         timed("another selector for one member", "strategies.bootstrap.selector=fixed")
     if "trials" in parts:
-        timed("fifty trials", command="tune")
+        timed("fifty trials", command=["tune"])
+        timed("fifty trials on two workers", command=["tune", "--workers", "2"])
     if "month" in parts:
         known_on("2017-12-31")
         timed("one more month")
