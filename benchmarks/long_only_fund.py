@@ -3,12 +3,13 @@
 python benchmarks/long_only_fund.py DATA_FOLDER [--generator managed] [--keep DIR]
 
 Both go through the same account, with real halts and 20 bp a trade. The limits are checked here
-again, from the saved weights.
+again, from the saved weights. Last, the fund is run on US stocks.
 """
 
 import argparse
 from pathlib import Path
 
+import defaults
 import numpy as np
 import pandas as pd
 
@@ -124,6 +125,10 @@ def main():
         print(f"\n{start or 'start'} to {end or 'end'}\n{figures.round(3).to_string()}")
         print(f"fund over the best top 100: {ratios['fund'] / ratios.filter(like='top').max():.2f}")
     print(limits(result, table))
+
+    panel, settings = defaults.us(options.folder)
+    fund = {"the same fund on US stocks": strategies["fund"]}
+    print(backtest(panel, fund, cost_bps=20, **settings).summary()[columns].round(3).to_string())
 
 
 if __name__ == "__main__":
