@@ -24,6 +24,7 @@ _METRICS = {
     "max_drawdown": ("drawdown", "{:.1%}"),
     "turnover": ("turnover", "{:.2f}"),
 }
+_ACTIVE = {"information_ratio": ("info ratio", "{:.2f}")}
 _CONTROLS = {
     "sharpe": _METRICS["sharpe"],
     "random_sharpe": ("random", "{:.2f}"),
@@ -71,7 +72,8 @@ def print_summary(result: Result) -> None:
     output = console()
     output.print(f"{dates[0]:%F} to {dates[-1]:%F}, annualised, net of {cost}")
     added = {name: (name, "{:.3g}") for name in installed().metrics}
-    output.print(_by_strategy(result.summary(), _METRICS | added))
+    active = _ACTIVE if "information_ratio" in (summary := result.summary()) else {}
+    output.print(_by_strategy(summary, _METRICS | active | added))
     if len(result.control_returns):
         comparison = result.controls()
         draws = comparison["draws"].iloc[0]

@@ -202,9 +202,9 @@ def heat_map(title: str, table: pd.DataFrame, form: str, *, signed: bool = True)
     if isinstance(table.columns, pd.DatetimeIndex):
         spec["params"].append({"name": "days", "value": days(table.columns).tolist()})
         transform.append({"filter": f"!span || inrange(days[datum.x] * {_DAY}, span)"})
-    return Figure(
-        title, table, spec, least_width=room + width * (34 if written else 2 if width > 50 else 12)
-    )
+    narrow = width > 50 or isinstance(table.columns, pd.DatetimeIndex)
+    cell = 34 if written else 2 if narrow else 12
+    return Figure(title, table, spec, least_width=room + width * cell)
 
 
 def tiles(title: str, names: pd.DataFrame, groups: pd.DataFrame) -> Figure:

@@ -13,7 +13,7 @@ from factorsieve import Ensemble, Result, Strategy
 from factorsieve.results import write_whole
 from factorsieve_adapters.report import REPORT_FILES, report_files
 from factorsieve_adapters.tuning.objectives import WORDS, Objective, sign
-from factorsieve_adapters.tuning.sections import sections
+from factorsieve_adapters.tuning.sections import deflation, sections
 
 _LEVEL = 0.05
 
@@ -127,13 +127,7 @@ class Tuning:
         for name, table in self.objectives.items():
             lines.append(f"\n{name} of {self.target!r}\n{table.round(4).to_string()}")
         lines.append("")
-        if sign(self.objective) > 0 and not self.track:
-            low = ", which is no discovery (0.95 would be)" * (not self.deflated_sharpe >= 0.95)
-            lines.append(
-                f"In the tuning periods the winner's deflated Sharpe ratio is "
-                f"{self.deflated_sharpe:.2f}{low}. That compares it with cash, and not with the "
-                "untuned settings."
-            )
+        lines += deflation(self.summary())
         if self.rescored:
             lines.append(
                 f"{self.rescored} trials were from another release of factorsieve, and were scored "

@@ -28,7 +28,20 @@ def sections(summary: Mapping[str, Any], trials: pd.DataFrame) -> list[Section]:
     if len(summary["path"]) > 1:
         rows += _path(summary)
         note += " Each choice was traded until the next, and each switch paid its costs."
-    return [Section("Tuning", note, rows, [summary["verdict"]]), _trials(summary, trials)]
+    findings = [summary["verdict"], *deflation(summary)]
+    return [Section("Tuning", note, rows, findings), _trials(summary, trials)]
+
+
+def deflation(summary: Mapping[str, Any]) -> list[str]:
+    """A sentence on the deflated Sharpe ratio, for a single search that sought return."""
+    chance = summary["deflated_sharpe"]
+    if chance is None or sign(summary["objective"]) < 0 or len(summary["path"]) > 1:
+        return []
+    low = ", which is no discovery (0.95 would be)" * (chance < 0.95)
+    return [
+        f"In the tuning periods the winner's deflated Sharpe ratio is {chance:.2f}{low}. "
+        "That compares it with cash, and not with the untuned settings."
+    ]
 
 
 def _path(summary: Mapping[str, Any]) -> _Rows:

@@ -139,7 +139,9 @@ class Factors:
 def _unit_columns(values: Floats) -> Floats:
     centred = values - values.mean(axis=0, dtype=np.float64)
     norms = np.linalg.norm(centred, axis=0)
-    return np.asarray(centred / np.where(norms > 1e-12, norms, np.inf))
+    # Equal weights differ by rounding, which would correlate with something.
+    varies = norms > 1e-5 * np.linalg.norm(values, axis=0)
+    return np.asarray(centred / np.where(varies, norms, np.inf))
 
 
 def is_constant(history: pd.DataFrame) -> Bools:

@@ -147,9 +147,11 @@ def combine(
     notes = dict.fromkeys(note for result in sources for note in result.data.get("notes", []))
     live = all(result.data["live"] for result in sources)
     goals = {m: r.data["goals"][n] for m, (r, n) in members.items() if n in r.data["goals"]}
+    by_period = {field: _carried(members, field, combined.returns.index) for field in _BY_PERIOD}
+    by_period["benchmark_returns"] = _with_mixes(by_period["benchmark_returns"], plan)
     return replace(
         combined,
-        **{field: _carried(members, field, combined.returns.index) for field in _BY_PERIOD},
+        **by_period,
         **{field: _carried(members, field, market.dates[: last + 1]) for field in _BY_TRADE},
         data=combined.data | {"notes": list(notes), "live": live, "goals": goals},
         settings=combined.settings | {"strategies": origins},
@@ -163,6 +165,18 @@ def _carried(members: Mapping[str, tuple[Result, str]], field: str, dates: pd.In
     """The members' rows of a table that needs the data, which a result lacks."""
     rows = (r._rows(field, name).assign(strategy=member) for member, (r, name) in members.items())
     return joined((own[own["date"].isin(dates)] for own in rows), LATER_TABLES[field].columns)
+
+
+def _with_mixes(benchmarks: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+    """An ensemble whose members all have one benchmark is judged against that too."""
+    for name, run in plan.ensemble_runs.items():
+        first, *others = (benchmarks[benchmarks["strategy"] == each] for each in run.members)
+        if len(first) and all(
+            len(own) == len(first) and np.allclose(own["return"], first["return"], 0, 1e-10)
+            for own in others
+        ):
+            benchmarks = pd.concat([benchmarks, first.assign(strategy=name)], ignore_index=True)
+    return benchmarks
 
 
 def _offered(results: Mapping[str, Result]) -> dict[str, tuple[Result, str]]:

@@ -18,7 +18,8 @@ def rounded(
     position or a limit needs it. `rates` are those of `CostRates`, by asset. The cash
     must also pay what is `owed`.
     """
-    held, wanted = limits.held, target - limits.held
+    held = limits.held
+    wanted: Floats = target - held
     # A target that borrows may do so, and any other must also pay for its trades.
     lowest_cash = 1 - target.sum() if target.sum() > 1 + 1e-6 else owed
     closing = (target == 0) & (held != 0)
@@ -26,7 +27,7 @@ def rounded(
     buying = free & (wanted > 0)
     short = lowest_cash - _cash(held, np.where(free | closing, wanted, 0), rates)
     if short > 0 and buying.any():
-        wanted = np.where(buying, wanted * max(1 - short / wanted[buying].sum(), 0), wanted)
+        wanted = _trimmed(limits, wanted, buying, short)
     lots = np.where(free, lots, 1.0)
     lower, upper = np.minimum(limits.lower, target), np.maximum(limits.upper, target)
     # Rounding does not turn a long position into a short one, nor a purchase into a sale.
@@ -42,18 +43,47 @@ def rounded(
     def trades() -> Floats:
         return np.where(closing, -held, counts * lots)
 
-    # One lot at a time, by the move that mends most, and among equals stays nearest the target.
-    while (now := totals.excess(trades(), np.zeros(1))[0]) > _ROUNDING:
+    def mend(worth: float) -> bool:
+        """One lot, by the move that mends most, and among equals stays nearest the target."""
+        if (now := totals.excess(trades(), np.zeros(1), worth)[0]) <= _ROUNDING:
+            return False
         moves = np.array([[1.0], [-1.0]]) * lots * free
         allowed: Bools = np.array([counts < most, counts > fewest]) & free
-        mended = np.where(allowed, now - np.array([totals.excess(trades(), m) for m in moves]), 0)
-        if mended.max() <= _ROUNDING:
-            break
+        after = np.array([totals.excess(trades(), each, worth) for each in moves])
+        if (mended := np.where(allowed, now - after, 0)).max() <= _ROUNDING:
+            return False
         strayed = np.abs(trades() + moves - wanted) - np.abs(trades() - wanted)
         price = np.where(mended > _ROUNDING, (strayed + lots) / mended.clip(_ROUNDING), np.inf)
         side, asset = np.unravel_index(price.argmin(), price.shape)
         counts[asset] += 1 - 2 * side
+        return True
+
+    # For some moves a limit comes before the cash, which other assets can then make up.
+    for _ in range(np.count_nonzero(free)):
+        if not mend(0.5):
+            break
+    while mend(2.0):
+        pass
     return trades()
+
+
+def _trimmed(limits: Limits, wanted: Floats, buying: Bools, short: float) -> Floats:
+    """With the purchases cut by `short` in all, sparing those that an exposure's bound needs."""
+
+    def cut(among: Bools) -> Floats:
+        return np.where(among, wanted * max(1 - short / wanted[among].sum(), 0), wanted)
+
+    cuttable = buying
+    while True:
+        weights, needed = limits.held + cut(cuttable), np.zeros(len(wanted), dtype=bool)
+        for each in (each for each in limits.totals if each.name != "net"):
+            value = each.values @ weights
+            needed |= (value < each.low) & (each.values > 0)
+            needed |= (value > each.high) & (each.values < 0)
+        if not (cuttable & needed).any():
+            return cut(cuttable)
+        if wanted[cuttable := cuttable & ~needed].sum() < short:
+            return cut(buying)
 
 
 def _cash(held: Floats, trades: Floats, rates: Floats) -> float:
@@ -91,8 +121,12 @@ class _Totals:
         spent = weights + trading_costs(trades, self._rates).sum(axis=0)
         return np.vstack([self._rows * weights, np.abs(weights), np.abs(trades), spent])
 
-    def excess(self, trades: Floats, moves: Floats) -> Floats:
-        """For each asset, how far the totals are out of range if it alone makes its move."""
+    def excess(self, trades: Floats, moves: Floats, worth: float) -> Floats:
+        """For each asset, how far the totals are out of range if it alone makes its move.
+
+        A shortfall of cash counts `worth` times over.
+        """
         before = self._terms(trades)
         values = before.sum(axis=1, keepdims=True) - before + self._terms(trades + moves)
-        return np.asarray(np.maximum(self._low - values, values - self._high).clip(0).sum(axis=0))
+        beyond = np.maximum(self._low - values, values - self._high).clip(0)
+        return np.asarray(beyond[:-1].sum(axis=0) + worth * beyond[-1])

@@ -54,12 +54,15 @@ def _to_saved_portfolio(result: Result, holdings: "pd.Series[float] | None") -> 
     return table.assign(date=dates.reindex(table["strategy"]).to_numpy())
 
 
-def break_even_costs(result: Result) -> "pd.Series[float]":
+def break_even_costs(result: Result, benchmarks: pd.DataFrame | None = None) -> "pd.Series[float]":
     """The cost, in basis points of the amount traded, at which the mean excess return is zero.
 
     A period's cost is cost × turnover × (1 + gross return). NaN where there is no profit to lose.
+    With `benchmarks`, a column of returns for each strategy, the excess is over those.
     """
-    profit = result.excess_returns(gross=True).mean()
+    over_cash = result.excess_returns(gross=True)
+    profit = (over_cash if benchmarks is None else result.gross_returns - benchmarks).mean()
+    profit = profit[over_cash.columns]
     traded = (result.turnover * (1 + result.gross_returns)).mean()
     survived = (result.gross_returns > -1).all()
     return 1e4 * profit.where((profit > 0) & survived) / traded.where(traded > 0)

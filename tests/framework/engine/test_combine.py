@@ -54,3 +54,14 @@ def test_runs_that_do_not_belong_together_are_refused(options, message):
     results = {"x": run({"a": PARTS["a"]}), "y": run({"b": PARTS["b"]}, **options)}
     with pytest.raises(InputError, match=message):
         combine(results, {"mix": Ensemble(members=["a", "b"])})
+
+
+def test_a_mix_is_measured_against_the_benchmark_that_its_members_share():
+    fund = {"long_only": True, "benchmark": "equal_weight"}
+    parts = {name: Strategy(allocator={"use": "score", "column": name}) for name in ("c1", "c2")}
+    funds = {f"fund {n}": Strategy(allocator=s.allocator, mandate=fund) for n, s in parts.items()}
+    saved = run(parts | funds, start="2003-06")
+    mixes = {"same": Ensemble(members=list(funds)), "not": Ensemble(members=["c1", "fund c2"])}
+    combined = combine({"saved": saved}, mixes)
+    assert combined.benchmark_of("same").tolist() == saved.benchmark_of("fund c1").tolist()
+    assert "not" not in set(combined.benchmark_returns["strategy"])

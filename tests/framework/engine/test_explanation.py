@@ -191,3 +191,10 @@ def test_without_the_switch_the_error_names_it_and_without_loadings_there_is_no_
         with pytest.raises(InputError, match="explain=True"):
             ask()
     assert backtest(stock_panel(), equal, start="2003-10", explain=True).r_squared().empty
+
+
+def test_the_market_factor_has_no_tilt():
+    result = backtest(stock_panel(), {"s": Strategy(generator="managed")}, start="2003-10")
+    tilts = result.tilts("s")
+    assert not tilts["constant"].any()
+    assert tilts.loc["c1", "c1"] ** 2 > 0.9

@@ -201,3 +201,16 @@ def test_the_commands_trade_from_a_users_holdings(tmp_path, monkeypatch, capsys)
     (tmp_path / "other.csv").write_text("asset,weight\nSIM00020,1\n")
     assert main(["report", "r", "--holdings", "other.csv"]) == 2
     assert "factorsieve decide" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("cash", [1e6, 1e9])
+def test_cash_for_the_costs_comes_from_sectors_that_can_spare_it(cash):
+    table = TABLE.assign(sector=np.array(list("ABCDE"))[TABLE["asset"].str[3:].astype(int) % 5])
+    limits = {"exposures": [{"column": "sector", "min": -0.02, "max": 0.02}]}
+    mandate = {"long_only": True, "max_weight": 0.1, "benchmark": "equal_weight"} | limits
+    fund = Strategy(allocator={"use": "score", "column": "c1"}, mandate=mandate)
+    decision = decide(panel_on(table=table), fund, cash=cash, start="2003-10", cost_bps=50)
+    sectors = decision.limits.filter(like="sector", axis=0)
+    assert np.isclose(sectors["value"], sectors["low"], rtol=0, atol=2e-4).any()
+    assert (sectors["value"] >= sectors["low"] - 1e-7).all()
+    assert decision.cash >= 0

@@ -49,9 +49,10 @@ def sections(subject: Subject) -> Iterator[Section]:
     yield Section(
         "Exposures",
         "As fractions of wealth: net is long less short, and gross is long plus short. Beta is "
-        "that of the holdings, from each asset's past returns on the benchmark or, without one, on "
-        "the mean of all assets. Frozen positions could not be traded. Exposure to a "
-        "characteristic is the sum of weight × rank, with ranks from −1 to 1.",
+        "that of the holdings, from each asset's past returns on the data's benchmark or, without "
+        "one, on the mean of all assets. So it can differ from the beta under Performance. Frozen "
+        "positions could not be traded. Exposure to a characteristic is the sum of weight × rank, "
+        "with ranks from −1 to 1.",
         [
             [Table.of("On average", summary, _COLUMNS)],
             drawn[:2],

@@ -50,7 +50,8 @@ def metrics(subject: Subject) -> Iterator[Section]:
         "Performance",
         "All but the total return, the drawdown and the turnover per period are annualised. "
         "Sharpe, Sortino, Omega, beta and alpha use returns over the risk-free rate, which is zero "
-        "unless the data gave one.",
+        "unless the data gave one. Sortino is the Sharpe ratio with only losses counted as risk, "
+        "and Omega is the sum of the gains over that of the losses.",
         [
             [_metrics(result, "Net of costs", subject.evidence.summary)],
             [_metrics(result, "Before costs", result.summary(gross=True))],
@@ -116,12 +117,15 @@ def against_factors(subject: Subject) -> Iterator[Section]:
     """The table of a minimum-variance study, and alphas."""
     result, evidence = subject.result, subject.evidence
     if aiming_at(result, "risk"):
-        yield Section(
-            "Risk",
-            "SD is the yearly standard deviation of net returns. One, two and three stars mark a "
-            "difference in variance at 10%, 5% and 1%, after Holm's correction.",
-            [[risk(evidence if evidence.low_risk else Evidence(result, "volatility"))]],
+        evidence = evidence if evidence.low_risk else Evidence(result, "volatility")
+        stars = (
+            "One, two and three stars mark a difference in variance at 10%, 5% and 1%, after "
+            "Holm's correction."
+            if evidence.baselines
+            else "No differences were tested, since there is no benchmark or control."
         )
+        note = f"SD is the yearly standard deviation of net returns. {stars}"
+        yield Section("Risk", note, [[risk(evidence)]])
     if len(result.observed.columns):
         yield Section(
             "Alphas",

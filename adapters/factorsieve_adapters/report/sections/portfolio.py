@@ -8,7 +8,7 @@ from factorsieve import Result
 from factorsieve.results import break_even_costs, sharpe_by_capital
 from factorsieve_adapters.report import charts, figures
 from factorsieve_adapters.report.layout import Fold, Section, Table
-from factorsieve_adapters.report.lineup import colours
+from factorsieve_adapters.report.lineup import benchmarks, colours
 from factorsieve_adapters.report.subject import Subject
 from factorsieve_adapters.report.wording import number
 
@@ -19,6 +19,7 @@ _COSTS = {
     "impact": ("impact", ".2%"),
     "borrow": ("borrowing", ".2%"),
     "limit": ("break-even, bp", ",.0f"),
+    "active": ("against its benchmark", ",.0f"),
 }
 _WEIGHTS = {"target": ("weight", ".2%"), "current": ("before", ".2%"), "trade": ("trade", "+.2%")}
 
@@ -40,15 +41,17 @@ def costs(subject: Subject) -> Iterator[Section]:
         "drag": (result.gross_returns - result.returns).mean() * year,
         "limit": break_even_costs(result),
     }
+    if subject.active:
+        table["active"] = break_even_costs(result, benchmarks(result))
     parts = kinds if paid["impact"] or paid["borrow"] else kinds[[]]
     left_out = [_COSTS[kind][0] for kind in ("impact", "borrow") if not paid[kind]]
     yield Section(
         "Costs",
         "Turnover is the sum of the trades' sizes in a period, as a fraction of wealth. At the "
-        "break-even cost on each amount traded, the mean return falls to the risk-free rate; a "
-        "dash means that there was no profit before costs."
-        + f" Nothing was charged for {' or '.join(left_out)}."
-        * bool(left_out),
+        "break-even cost on each amount traded, the mean return falls to the risk-free rate"
+        + ", or to the benchmark's" * bool(subject.active)
+        + "; a dash means that there was no profit before costs."
+        + f" Nothing was charged for {' or '.join(left_out)}." * bool(left_out),
         [
             [Table.of("", pd.DataFrame(table).join(parts), _COSTS)],
             [figures.turnover(result, subject.names)],

@@ -37,6 +37,8 @@ def terms(subject: Subject) -> Iterator[Section]:
             "A source of return that many assets share, such as a portfolio that is long small "
             "firms and short large ones. A latent factor is one that a model finds for itself."
         )
+    if (result.attributions["part"] == "constant").any():
+        words["constant"] = "The factor that holds every asset equally: the market."
     if result.data["selecting"]:
         words["κ (kappa)"] = (
             "How many factors a strategy keeps, from the top of its ranking. κ* is the number that "
@@ -68,16 +70,33 @@ def sections(subject: Subject) -> Iterator[Section]:
 
 def _described(result: Result, name: str) -> str:
     if mix := result.settings["ensembles"].get(name):
-        return f"A mix of {listed(mix['members'])}, weighted by {mix['combiner']['use']}."
+        combiner = mix["combiner"]["use"]
+        return f"A mix of {listed(mix['members'])}, weighted by {combiner}.{_mandate(mix)}"
     parts: Mapping[str, Any] = result.settings["strategies"][name]
     if "saved" in parts:
         return "A strategy of a saved result."
     idle = set() if name in result.data["selecting"] else {"selector"}
     idle |= set() if (result.forecasts["strategy"] == name).any() else {"forecaster"}
     steps = [f"{v} {parts[k]['use']}" for k, v in _STEPS.items() if parts.get(k) and k not in idle]
-    steps += ["within a mandate"] if parts.get("mandate") else []
     said = ", ".join(steps)
-    return f"{said[:1].upper()}{said[1:]}."
+    return f"{said[:1].upper()}{said[1:]}.{_mandate(parts)}"
+
+
+def _mandate(parts: Mapping[str, Any]) -> str:
+    limits = [
+        key.replace("_", " ") + f" {_spelt(value)}" * (value is not True)
+        for key, value in _stated(parts.get("mandate") or {}).items()
+    ]
+    return f" Its mandate: {'; '.join(limits)}." if limits else ""
+
+
+def _stated(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Without what is unset or switched off, in an exposure too."""
+    return {
+        key: [_stated(each) for each in value] if key == "exposures" else value
+        for key, value in settings.items()
+        if value is not None and value is not False and value != [] and key != "active"
+    }
 
 
 def _repairs(result: Result) -> Table:

@@ -33,7 +33,9 @@ def sections(subject: Subject) -> Iterator[Section]:
         f"returns, with {first.resamples:,} resamples and blocks of {first.block_size}. A "
         "difference is clear if p ≤ 0.05 after Holm's correction for the strategies on this page. "
         "Intervals are not corrected, and nothing here allows for settings that were tried in "
-        "other runs.",
+        "other runs."
+        + " Volatility can linger for years, so its intervals are wide in a short test."
+        * first.low_risk,
         [pictures, *([_table(each)] for each in tests)],
         _sentences(subject, tests),
         result.cautions(),
