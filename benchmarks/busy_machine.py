@@ -37,7 +37,7 @@ PATIENCE = 30
 PLAIN = {
     k: v
     for k, v in os.environ.items()
-    if not k.endswith(("_NUM_THREADS", "_WAIT_POLICY", "_SPINCOUNT"))
+    if not k.endswith(("_NUM_THREADS", "_WAIT_POLICY", "_SPINCOUNT", "_BLOCKTIME"))
 }
 
 

@@ -19,6 +19,8 @@ if _IS_OUR_CHOICE:
     # Waking a thread for each of many small operations slows a lone run by half. A spin of some
     # microseconds spares most of that, while one of 3,000 turns is already ruinous beside others.
     os.environ["GOMP_SPINCOUNT"] = "600"
+    if sys.platform == "linux":  # elsewhere, LLVM's library may be too old to know the unit
+        os.environ["KMP_BLOCKTIME"] = "20us"
 
 
 @contextmanager
