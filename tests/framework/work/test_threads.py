@@ -25,7 +25,8 @@ print((time.process_time() - time.thread_time() - start) / 0.2)
 @pytest.mark.skipif(sys.platform != "linux", reason="it is GNU's OpenMP that spins")
 @pytest.mark.parametrize("first", ["", "import torch"])
 def test_idle_threads_sleep_whichever_is_imported_first(first):
-    plain = {k: v for k, v in os.environ.items() if not k.startswith(("OMP_", "GOMP_", "MKL_"))}
+    settings = "OMP_", "GOMP_", "KMP_", "MKL_"
+    plain = {k: v for k, v in os.environ.items() if not k.startswith(settings)}
     plain["OPENBLAS_NUM_THREADS"] = "1"
     command = [sys.executable, "-c", IDLING.format(first=first)]
     assert float(subprocess.check_output(command, env=plain)) < 0.1
