@@ -34,6 +34,8 @@ class FactorAttribution:
         if not seen or not exchange.pays_after(t):
             return
         past, factors = max(seen, key=lambda each: each[0].date)[:2]
+        if not (factors.has("portfolios") or factors.has("loadings")):
+            return
         if factors is not self._factors:
             with self._feed.caller.collecting(past.date):  # repairs here bear on no decision
                 self._factors, self._basis = factors, self._basis_of(factors)
@@ -46,7 +48,7 @@ class FactorAttribution:
         earned = excess @ basis
         # A strategy at a time, so that sharing a fit moves no last digit.
         sizes = np.array([row[codes] @ basis for row in weights])
-        if "portfolios" in self._feed.generator.provides:
+        if factors.has("portfolios"):
             sizes = np.array([inverse @ row for row in sizes])
         else:
             earned = inverse @ earned
@@ -66,8 +68,7 @@ class FactorAttribution:
         }
 
     def _basis_of(self, factors: Factors) -> tuple[Ints, Floats, Floats]:
-        traded = "portfolios" in self._feed.generator.provides
-        table = factors.portfolios if traded else factors.loadings
+        table = factors.portfolios if factors.has("portfolios") else factors.loadings
         codes = self._exchange.names.get_indexer(table.index)
         basis = table.to_numpy(np.float64)[codes >= 0]
         gram = basis.T @ basis
@@ -78,9 +79,9 @@ class FactorAttribution:
 def factor_attributions(
     runs: Mapping[str, StrategyRun], exchange: Exchange
 ) -> list[FactorAttribution]:
-    """One for each fit whose factors are made of assets."""
+    """One for each fit."""
     sharing: dict[FactorFeed, dict[str, StrategyRun]] = {}
     for name, run in runs.items():
-        if (feed := run.steps.factor_feed) and feed.generator.provides & {"portfolios", "loadings"}:
+        if feed := run.steps.factor_feed:
             sharing.setdefault(feed, {})[name] = run
     return [FactorAttribution(feed, users, exchange) for feed, users in sharing.items()]

@@ -11,6 +11,8 @@ from factorsieve import (
     CostModel,
     CostRates,
     Ensemble,
+    Factors,
+    Generator,
     InputError,
     Result,
     Strategy,
@@ -32,6 +34,21 @@ class TwoFactors(Allocator):
 
     def allocate(self, panel, factors, forecast, chosen):
         return factors.portfolios.iloc[:, :2] @ np.array([2, -1])
+
+
+class OnlyReturns(Generator):
+    """It does not say that it lacks portfolios and loadings."""
+
+    def fit(self, panel, previous, rng):
+        return self
+
+    def factors(self, panel):
+        return Factors(panel.returns.iloc[:, :2])
+
+
+class Equally(Allocator):
+    def allocate(self, panel, factors, forecast, chosen):
+        return pd.Series(1 / len(panel.assets), panel.assets)
 
 
 class EveryCost(CostModel):
@@ -105,6 +122,13 @@ def test_the_parts_add_up_with_schedules_a_delay_and_ensembles(result, tmp_path)
     assert "slow: f1" in combined.attribution("both")
     with pytest.raises(InputError, match="no exposure of 'both' by beta"):
         combined.exposure("both", "beta")
+
+
+def test_factors_that_are_only_returns_leave_everything_specific():
+    strategy = Strategy(generator=OnlyReturns(), selector="all", allocator=Equally())
+    done = backtest(returns_panel(returns_table(4, 40)), {"s": strategy}, start="2003-01")
+    assert_adds_up(done)
+    np.testing.assert_allclose(done.attribution("s", "factor")["specific"], done.gross_returns["s"])
 
 
 def test_a_result_of_format_1_has_legs_and_costs():
